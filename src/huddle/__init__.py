@@ -1,0 +1,1 @@
+"""One team of specialist agents, served under every common multi-agent architecture."""

@@ -1,0 +1,1 @@
+"""What the tools returned, and what that bears out. No model, no network."""

@@ -1,0 +1,1 @@
+"""One architecture a package; each `graph.py` holds topology only."""

@@ -1,0 +1,1 @@
+"""What every agent shares, one concern a file."""

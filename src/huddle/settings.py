@@ -1,0 +1,53 @@
+"""Deployment settings, read once from the environment and `.env`."""
+
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, PositiveFloat, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+_PACKAGE = Path(__file__).parent
+
+
+def shipped_file(name: str) -> Path:
+    """A top-level file of the repository, which a wheel carries inside the package."""
+    in_wheel = _PACKAGE / name
+    return in_wheel if in_wheel.exists() else _PACKAGE.parents[1] / name
+
+
+class Settings(BaseSettings):
+    """Every field is described in `.env.example`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="HUDDLE_", env_file=".env", env_ignore_empty=True, extra="ignore"
+    )
+
+    openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
+    openai_base_url: str | None = Field(None, validation_alias="OPENAI_BASE_URL")
+    openrouter_api_key: SecretStr | None = Field(None, validation_alias="OPENROUTER_API_KEY")
+    tavily_api_key: SecretStr | None = Field(None, validation_alias="TAVILY_API_KEY")
+    serp_api_key: SecretStr | None = Field(None, validation_alias="SERP_API_KEY")
+
+    model: str = "gpt-6-luna"
+    lead_model: str | None = None
+    model_timeout: PositiveFloat = 60
+
+    home: Path = Field(default_factory=lambda: user_data_path("huddle", appauthor=False))
+    data: str = "data.gov.sg"
+    datagov_api_key: SecretStr | None = None
+    database_url: SecretStr | None = None
+    reader_password: SecretStr | None = None
+    toolbox_url: str | None = None
+    raw_sql: bool = True
+    specialists: Path | None = None
+
+    openrouter_url: str = "https://openrouter.ai"
+    tavily_url: str = "https://api.tavily.com"
+    serpapi_url: str = "https://serpapi.com"
+    datagov_url: str = "https://api-open.data.gov.sg"
+
+
+@cache
+def get_settings() -> Settings:
+    return Settings()
