@@ -1,0 +1,1 @@
+"""The sales database: its schema, and what puts data in it."""
