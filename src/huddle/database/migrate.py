@@ -1,0 +1,85 @@
+"""Bring a database up to this Huddle's schema, from the numbered files in `migrations/`."""
+
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg import sql
+
+from huddle.database.roles import Role, ensure_roles
+from huddle.settings import get_settings
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+CONNECT_SECONDS = 5
+_LOCK = int.from_bytes(b"hdl.migr")
+
+
+class MigrationError(RuntimeError):
+    """The schema could not be brought up to date. Nothing was changed."""
+
+
+class NewerSchema(MigrationError):
+    """The database was last migrated by a newer Huddle."""
+
+
+def migrate(url: str) -> None:
+    """Apply the migrations that the database lacks: all of them, or none."""
+    password = get_settings().reader_password
+    with psycopg.connect(url, connect_timeout=CONNECT_SECONDS) as connection:
+        apply_migrations(connection, password.get_secret_value() if password else None)
+
+
+def apply_migrations(connection: psycopg.Connection[Any], reader_password: str | None) -> dict[Role, str]:
+    """As `migrate`, on an open connection. Returns the roles' passwords."""
+    files = _migration_files()
+    with connection.transaction():
+        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
+        applied = _applied_versions(connection)
+        found, known = max(applied, default=0), max(files, default=0)
+        if found > known:
+            raise NewerSchema(
+                f"This database has schema version {found}, from a newer Huddle; this one knows up to "
+                f"{known}. Nothing was changed. Upgrade Huddle, or use another HUDDLE_HOME or "
+                "HUDDLE_DATABASE_URL."
+            )
+        if not applied:
+            _set_up(connection)
+        passwords = ensure_roles(connection, reader_password)
+        for version in sorted(files.keys() - applied):
+            _apply(connection, version, files[version])
+    return passwords
+
+
+def _migration_files() -> dict[int, Path]:
+    files: dict[int, Path] = {}
+    for path in sorted(MIGRATIONS.glob("[0-9][0-9][0-9][0-9]_*.sql")):
+        if (first := files.setdefault(int(path.name[:4]), path)) != path:
+            raise MigrationError(f"The migrations {first.name} and {path.name} have the same number.")
+    return files
+
+
+def _applied_versions(connection: psycopg.Connection[Any]) -> set[int]:
+    if connection.execute("SELECT to_regclass('huddle_meta.migrations')").fetchone() == (None,):
+        return set()
+    return {version for (version,) in connection.execute("SELECT version FROM huddle_meta.migrations")}
+
+
+def _set_up(connection: psycopg.Connection[Any]) -> None:
+    connection.execute("CREATE SCHEMA IF NOT EXISTS huddle_meta")
+    connection.execute(
+        "CREATE TABLE IF NOT EXISTS huddle_meta.migrations "
+        "(version integer PRIMARY KEY, name text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now())"
+    )
+    # Every role has TEMP through PUBLIC, so it cannot be taken from the reader alone.
+    database = sql.Identifier(connection.info.dbname)
+    connection.execute(sql.SQL("REVOKE TEMPORARY ON DATABASE {} FROM PUBLIC").format(database))
+
+
+def _apply(connection: psycopg.Connection[Any], version: int, path: Path) -> None:
+    try:
+        connection.execute(path.read_bytes())
+    except psycopg.Error as error:
+        if connection.broken:
+            raise
+        raise MigrationError(f"Migration {path.name} failed, and nothing was changed: {error}") from error
+    connection.execute("INSERT INTO huddle_meta.migrations VALUES (%s, %s)", [version, path.stem])

@@ -1,0 +1,1 @@
+"""The HTTP app that the Agent Server mounts beside its own routes."""

@@ -1,0 +1,69 @@
+"""Fills an empty database in a process of its own, which holds nobody up and is safe to kill."""
+
+import json
+import logging
+import os
+import signal
+import sys
+from pathlib import Path
+
+from huddle.settings import Settings
+from huddle.stack.processes import Backoff, Child
+
+logger = logging.getLogger(__name__)
+
+_ATTEMPTS = 5
+
+
+def fill_request(settings: Settings) -> str:
+    """What a fill needs to know of the process that asks for it."""
+    key = settings.datagov_api_key
+    chosen = {
+        "home": str(settings.home),
+        "data": settings.data,
+        "datagov_url": settings.datagov_url,
+        "datagov_api_key": key.get_secret_value() if key else None,
+    }
+    return json.dumps({"directory": str(Path.cwd()), "settings": chosen})
+
+
+class Fill:
+    """One fill, tried again if it fails, as it does when Postgres restarts under it."""
+
+    def __init__(self, url: str, request: str, log: Path | None) -> None:
+        # Not on the command line, which other users can read.
+        self._environment = {**os.environ, "HUDDLE_FILL_URL": url, "HUDDLE_FILL_REQUEST": request}
+        self._log = log
+        self._child: Child | None = None
+        self._attempts = 0
+        self._backoff = Backoff()
+        self.finished = False
+
+    def advance(self) -> None:
+        if self._child and not self._child.running():
+            if status := self._child.process.returncode:
+                logger.error("Filling the database failed (status %s). %s", status, self._child.output())
+            self.finished = status == 0 or self._attempts == _ATTEMPTS
+            self._backoff.failed()
+            self.stop()
+        if not self._child and not self.finished and self._backoff.due():
+            self._attempts += 1
+            command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
+            self._child = Child(command, self._log, signal.SIGTERM, env=self._environment)
+
+    def stop(self) -> None:
+        if self._child:
+            self._child.stop()
+            self._child = None
+
+
+def main() -> None:
+    from huddle.database.fill import fill_if_empty  # the loader's imports stay out of every other process
+
+    # An exception rather than sudden death, so that the loader removes its downloads.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("huddle").setLevel(logging.INFO)
+    request = json.loads(os.environ["HUDDLE_FILL_REQUEST"])
+    os.chdir(request["directory"])
+    fill_if_empty(os.environ["HUDDLE_FILL_URL"], Settings(_env_file=None, **request["settings"]))

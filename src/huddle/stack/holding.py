@@ -1,0 +1,129 @@
+"""Start or join the stack that the settings describe, and keep it up while it is held."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from huddle.settings import Settings
+from huddle.stack.filling import fill_request
+from huddle.stack.postgres import embedded_url
+from huddle.stack.private import PrivateParts
+from huddle.stack.processes import StackError, listening
+from huddle.stack.shared import SharedStack
+from huddle.stack.toolbox import toolbox_url, tools_file
+
+logger = logging.getLogger(__name__)
+
+_TEND_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Stack:
+    database_url: str = field(repr=False)  # the owner's, with its password
+    toolbox_url: str
+
+
+@contextmanager
+def hold_stack(settings: Settings, *, fill: bool = True) -> Iterator[Stack]:
+    """Hold a migrated database and its Toolbox. With `fill`, an empty database fills in the background."""
+    toolbox = _checked_toolbox_url(settings.toolbox_url) if settings.toolbox_url else None
+    tools = None if toolbox else tools_file()
+    password = settings.reader_password.get_secret_value() if settings.reader_password else None
+    request = fill_request(settings) if fill else None
+    with ExitStack() as cleanup:
+        chores = []
+        if settings.database_url:
+            database = _checked_database_url(settings.database_url.get_secret_value())
+        else:
+            shared = SharedStack(settings.home, tools, password, request)
+            cleanup.callback(shared.release)
+            shared.join()
+            chores.append(shared.tend)
+            logger.info("PostgreSQL is running; its data and the stack's logs are in %s", shared.folder.path)
+            database = embedded_url(shared.folder, shared.state.postgres_port)
+            password, request = shared.state.reader_password, None
+            if tools and str(tools) == shared.state.tools_file:
+                toolbox, tools = toolbox_url(shared.state.toolbox_port), None
+        # Even with nothing left to run this migrates, since the keeper may be another version of Huddle.
+        private = PrivateParts(database, tools, password, request)
+        cleanup.callback(private.stop)
+        private.start()
+        cleanup.enter_context(_tending([*chores, private.tend]))
+        yield Stack(database, toolbox or toolbox_url(private.toolbox_port))
+
+
+@asynccontextmanager
+async def running_stack(settings: Settings, *, fill: bool = True) -> AsyncIterator[Stack]:
+    """`hold_stack` off the event loop, with this process's tools pointed at its Toolbox."""
+    held = ExitStack()
+
+    def enter() -> Stack:
+        from huddle.tools.toolbox import use_toolbox  # brings in LangChain, which the keeper does not need
+
+        stack = held.enter_context(hold_stack(settings, fill=fill))
+        use_toolbox(stack.toolbox_url)
+        held.callback(use_toolbox, None)
+        return stack
+
+    # With one worker, a start that is cancelled midway still finishes before it is undone.
+    worker = ThreadPoolExecutor(1, "huddle-stack")
+    try:
+        yield await asyncio.wrap_future(worker.submit(enter))
+    finally:
+        closed = worker.submit(held.close)
+        worker.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(closed))
+
+
+@contextmanager
+def _tending(chores: list[Callable[[], None]]) -> Iterator[None]:
+    done = threading.Event()
+
+    def tend() -> None:
+        while not done.wait(_TEND_SECONDS):
+            for chore in chores:
+                chore()
+
+    thread = threading.Thread(target=tend, name="huddle-stack-tending", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def _checked_database_url(url: str) -> str:
+    try:
+        parts = conninfo_to_dict(url)
+    except psycopg.ProgrammingError:
+        parts = {}  # libpq's message would quote the URL, password and all
+    host, port = str(parts.get("host", "")), str(parts.get("port", ""))
+    # A bare @ or / in the password spills the rest of it into the host or port.
+    if not parts or "@" in host or port.strip("0123456789,"):
+        raise StackError(
+            "HUDDLE_DATABASE_URL must look like postgresql://user:password@host:5432/database, "
+            "with any @, / or % in the password percent-encoded."
+        )
+    return url
+
+
+def _checked_toolbox_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname, {"http": parts.port or 80, "https": parts.port or 443}[parts.scheme]
+    except (KeyError, ValueError):
+        host = None
+    if not host:
+        raise StackError("HUDDLE_TOOLBOX_URL must look like http://host:5000.")
+    if not listening(host, port):
+        logger.warning("Toolbox does not answer at %s:%s. SQL tools will fail until it does.", host, port)
+    return url.rstrip("/")

@@ -1,0 +1,99 @@
+"""The keeper: one detached process per HUDDLE_HOME, which runs the stack for as long as anyone holds it."""
+
+import logging
+import os
+import signal
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from io import FileIO
+from pathlib import Path
+
+from huddle.stack.filling import Fill
+from huddle.stack.folder import StackFolder
+from huddle.stack.postgres import embedded_postgres, embedded_url, end_stray_postgres
+from huddle.stack.processes import Service, end_strays, free_port
+from huddle.stack.toolbox import prepare_database, toolbox_service
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.1
+
+
+class Keeper:
+    def __init__(self, folder: StackFolder, cleanup: ExitStack) -> None:
+        self._folder, self._cleanup = folder, cleanup
+        self._state = folder.read_state()
+        self._toolbox: Service | None = None
+        self._fill: Fill | None = None
+
+    def run(self) -> FileIO:
+        """Serve until the last holder has gone, and return the lock that keeps new ones waiting."""
+        self._start()
+        while not (no_holders := self._folder.try_lock("holders")):
+            self._postgres.revive()
+            if self._toolbox:
+                self._toolbox.revive()
+            self._publish()
+            self._advance_fill()
+            time.sleep(_TICK_SECONDS)
+        return no_holders
+
+    def _start(self) -> None:
+        folder, state = self._folder, self._state
+        end_stray_postgres(folder)
+        if state.toolbox_pid:
+            end_strays("toolbox", folder.path, signal.SIGKILL)
+        # A killed keeper's holders still know its ports.
+        state.postgres_port = free_port(state.postgres_port)
+        self._postgres = self._cleanup.enter_context(embedded_postgres(folder, state.postgres_port))
+        self._url = embedded_url(folder, state.postgres_port)
+        variables = prepare_database(self._url, state.reader_password)
+        if state.tools_file:
+            state.toolbox_port = free_port(state.toolbox_port)
+            self._toolbox = toolbox_service(
+                Path(state.tools_file), state.toolbox_port, variables, folder.path
+            )
+            self._cleanup.callback(self._toolbox.stop)
+            self._toolbox.start()
+        self._cleanup.callback(lambda: self._fill and self._fill.stop())
+
+    def _publish(self) -> None:
+        state = replace(
+            self._state,
+            status="ready",
+            keeper_pid=os.getpid(),
+            postgres_pid=self._postgres.pid,
+            toolbox_pid=self._toolbox.pid if self._toolbox else None,
+        )
+        if state != self._state:
+            self._folder.write_state(state)
+            self._state = state
+
+    def _advance_fill(self) -> None:
+        request = self._folder.fill_request
+        if (not self._fill or self._fill.finished) and request.exists():
+            self._fill = Fill(self._url, request.read_text(), self._folder.log("fill"))
+            request.unlink()
+        if self._fill:
+            self._fill.advance()
+
+
+def main() -> None:
+    """Arguments: HUDDLE_HOME, and the descriptor of the `keeper` lock, which the starter took for us."""
+    folder = StackFolder(Path(sys.argv[1]))
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    for stop_signal in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop_signal, lambda *_: sys.exit(1))
+    with FileIO(int(sys.argv[2]), "a"):
+        try:
+            with ExitStack() as cleanup:
+                no_holders = Keeper(folder, cleanup).run()
+        except Exception as error:
+            logger.exception("The stack has stopped.")
+            folder.write_state(replace(folder.read_state(), status="failed", error=str(error)))
+            sys.exit(1)
+        folder.fill_request.unlink(missing_ok=True)
+        folder.state_file.unlink(missing_ok=True)
+    no_holders.close()

@@ -1,0 +1,110 @@
+"""One process's hold on the stack that a keeper runs for a HUDDLE_HOME."""
+
+import logging
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from io import FileIO
+from pathlib import Path
+
+from huddle.stack.folder import StackFolder, State, write_private
+from huddle.stack.processes import START_SECONDS, STOP_SECONDS, Backoff, StackError, log_tail
+
+logger = logging.getLogger(__name__)
+
+
+class SharedStack:
+    def __init__(
+        self, home: Path, tools: Path | None, reader_password: str | None, fill_request: str | None
+    ) -> None:
+        self.folder = StackFolder(home)
+        self.state = State(tools_file=str(tools) if tools else None, reader_password=reader_password)
+        self._fill_request = fill_request
+        self._keeper: subprocess.Popen[bytes] | None = None
+        self._backoff = Backoff()
+        try:
+            self.folder.create()
+            # This waits for a keeper that is shutting down.
+            self._hold = self.folder.lock("holders", shared=True)
+        except OSError as error:
+            raise StackError(
+                f"Huddle cannot use {self.folder.home} ({error.strerror}). "
+                "Set HUDDLE_HOME to a folder that you can write to."
+            ) from error
+
+    def join(self) -> None:
+        """Wait for the stack to be ready, starting a keeper if there is none."""
+        deadline = time.monotonic() + 2 * START_SECONDS
+        started = False
+        while time.monotonic() < deadline:
+            with self.folder.lock("gate"):
+                vacancy = self.folder.try_lock("keeper")
+                state = self.folder.read_state()
+                if vacancy:
+                    with vacancy:
+                        if started:
+                            raise StackError(state.error or self._keeper_died())
+                        self._start_keeper(vacancy, state)
+                        started = True
+                elif state.status == "ready":
+                    self._adopt(state)
+                    return
+            time.sleep(0.02)
+        raise StackError(f"The stack was not ready in time. Its logs are in {self.folder.path}.")
+
+    def tend(self) -> None:
+        """Bring the stack back if its keeper was killed."""
+        if not self._backoff.due():
+            return
+        try:
+            self.join()
+        except (StackError, OSError) as error:
+            logger.error("The stack has stopped and could not be started again. %s", error)
+            self._backoff.failed()
+
+    def release(self) -> None:
+        """Let go; the last holder returns once the stack has stopped."""
+        self._hold.close()
+        deadline = time.monotonic() + STOP_SECONDS
+        while self.folder.path.exists() and time.monotonic() < deadline:
+            with self.folder.lock("gate"):
+                if self.folder.is_free("keeper"):
+                    if self._keeper:
+                        self._keeper.wait()
+                    return
+                # Only holders share the lock: a keeper that is shutting down has it alone.
+                if not self.folder.is_free("holders") and self.folder.is_free("holders", shared=True):
+                    return
+            time.sleep(0.02)
+
+    def _adopt(self, state: State) -> None:
+        if self._fill_request and state.keeper_pid != self.state.keeper_pid:
+            write_private(self.folder.fill_request, self._fill_request)
+        self.state = state
+
+    def _start_keeper(self, lock: FileIO, last: State) -> None:
+        # A stack that we had joined comes back as it was; otherwise only the last ports are kept.
+        plan = self.state
+        if plan.keeper_pid is None:
+            plan = replace(last, tools_file=plan.tools_file, reader_password=plan.reader_password)
+        self.folder.write_state(replace(plan, status="starting", error=""))
+        self.folder.fill_request.unlink(missing_ok=True)
+        if self._keeper:
+            self._keeper.wait()
+        program = "from huddle.stack.keeper import main; main()"
+        with self.folder.log("keeper").open("wb") as log:
+            self._keeper = subprocess.Popen(
+                [sys.executable, "-P", "-c", program, self.folder.home, str(lock.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder.path,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
+
+    def _keeper_died(self) -> str:
+        return (
+            f"The stack's keeper ended while starting. Its log ends:\n{log_tail(self.folder.log('keeper'))}"
+        )
