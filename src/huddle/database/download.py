@@ -32,7 +32,7 @@ def download_and_load(
     on_progress: OnProgress = quietly,
 ) -> Iterator[Loaded]:
     """Each file is a load of its own, so recent sales can be queried while older ones are on their way."""
-    with httpx.Client(timeout=TIMEOUT, headers={"User-Agent": "huddle-agents"}) as client:
+    with _new_client() as client:
         portal = _Portal(client, settings, pace)
         for dataset in datasets:
             with TemporaryDirectory(prefix="huddle-") as folder:
@@ -40,6 +40,16 @@ def download_and_load(
                 portal.download(dataset, file, on_progress)
                 loaded = load_files(url, [file], replace=replace, downloaded=True, on_progress=on_progress)
             yield loaded
+
+
+def _new_client() -> httpx.Client:
+    try:
+        return httpx.Client(timeout=TIMEOUT, headers={"User-Agent": "huddle-agents"})
+    except (ImportError, ValueError, OSError, httpx.InvalidURL):
+        # The cause is left out because it can quote a proxy's password.
+        raise LoadError(
+            "Could not download from data.gov.sg: HTTPS_PROXY, ALL_PROXY or SSL_CERT_FILE cannot be used."
+        ) from None
 
 
 class _Portal:

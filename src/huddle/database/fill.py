@@ -35,9 +35,13 @@ def fill_if_empty(url: str, settings: Settings, *, pace: float = PACE) -> None:
                 _download(connection, url, settings, pace, resume)
             else:
                 load_files(url, [Path(settings.data).expanduser()])
-        except (LoadError, psycopg.Error) as error:
+        except LoadError as error:
             logger.error("HUDDLE_DATA could not be loaded: %s", error)
             note_without_sales(connection, "failed", f"HUDDLE_DATA could not be loaded: {error}")
+        except Exception as error:
+            # Such as a full disk: results must not go on saying that the data is on its way.
+            note_without_sales(connection, "failed", f"Loading stopped with {type(error).__name__}.")
+            raise
 
 
 def _wait_for_other_fillers(connection: Connection) -> None:

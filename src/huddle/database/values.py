@@ -36,7 +36,7 @@ def parse_cell(column: str, cell: str) -> str | None:
         return PARSERS[column](text)
     if column in OPTIONAL:
         return None
-    raise ValueError("is empty, and every sale needs this value")
+    raise ValueError("is empty or a placeholder, and every sale needs this value")
 
 
 def _match(text: str, *forms: str, otherwise: str) -> re.Match[str]:
@@ -68,6 +68,8 @@ def _month(text: str) -> str:
 def _number(text: str, low: int, high: int) -> str:
     if re.fullmatch(r"\d{1,3}\.\d{3}", text):
         raise ValueError("is ambiguous: the dot may mark thousands or decimals. Write it as 450000 or 67.5")
+    if re.fullmatch(r"[\d.,]+E[-+]?\d+", text):
+        raise ValueError("is in scientific notation, which may have lost digits. Save it as a plain number")
     found = _match(text, *_NUMBER_FORMS, otherwise="is not a plain number, such as 450000 or 67.5")
     # Through float, so that a spreadsheet's 60.299999999999997 is 60.3 again.
     number = float(re.sub(r"\D", "", found["whole"]) + "." + (found["part"] or "0"))
@@ -81,13 +83,13 @@ def _price(text: str) -> str:
 
 
 def _year(text: str) -> str:
-    return _match(text, r"(19[3-9]\d|20\d\d)(\.0+)?", otherwise="is not a year, such as 1986")[1]
+    ungrouped = re.sub(r"^(\d)[,. ]", r"\1", text)
+    return _match(ungrouped, r"(19[3-9]\d|20\d\d)([.,]0+)?", otherwise="is not a year, such as 1986")[1]
 
 
 def _name(text: str) -> str:
-    if len(text) > 60 or not text.isprintable() or not text[0].isalnum() or not re.search("[A-Z]", text):
-        raise ValueError("is not a name of up to 60 printable characters")
-    return text
+    unlike = "is not a name as HDB writes one: up to 60 of A-Z, 0-9, spaces and ' . , / & @ ( ) -"
+    return _match(text.rstrip("., "), r"(?=.*[A-Z])\w[A-Z0-9 '.,/&@()-]{0,59}", otherwise=unlike)[0]
 
 
 def _flat_type(text: str) -> str:
