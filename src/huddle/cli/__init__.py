@@ -4,7 +4,10 @@ import typer
 
 from huddle.cli import load
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Plain help, because drawing it with Rich takes longer than everything else in `--help`.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 app.command()(load.load)
 
 

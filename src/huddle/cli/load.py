@@ -17,7 +17,7 @@ def load(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILE or FOLDER]...",
+            metavar="FILE or FOLDER",
             help="HDB's CSV files, plain or .gz. With none, they are downloaded from data.gov.sg.",
         ),
     ] = None,
