@@ -1,3 +1,4 @@
+# What MCP Toolbox serves. The hdb.* functions are in src/huddle/database/migrations; see docs/sql-tools.md.
 kind: source
 name: hdb
 type: postgres
@@ -11,6 +12,170 @@ queryParams:
   pool_max_conns: "16"
 ---
 kind: tool
+name: price-stats
+type: postgres-sql
+source: hdb
+description: >-
+  HDB resale statistics: number of sales, median, mean, quartiles, p90, median per sqm and change on a
+  year before; with a price filter, its share of all sales. Use for prices, counts, trends, rankings and
+  comparisons. Covers the last 12 months unless from_month is given. For one year, set from_month and
+  to_month to it.
+statement: SELECT hdb.price_stats($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) AS result
+parameters:
+  - name: place
+    type: string
+    required: false
+    description: Town, estate or street as the user wrote it; several with commas. Omit for all Singapore.
+  - name: block
+    type: string
+    required: false
+    description: Block number, such as 308A. Needs place.
+  - name: flat_type
+    type: string
+    required: false
+    description: 1 ROOM to 5 ROOM, EXECUTIVE or MULTI-GENERATION. Omit for all.
+  - name: min_price
+    type: float
+    required: false
+    description: Dollars, inclusive.
+  - name: max_price
+    type: float
+    required: false
+    description: Dollars, inclusive.
+  - name: min_lease
+    type: integer
+    required: false
+    description: Years of lease left at the sale.
+  - name: min_storey
+    type: integer
+    required: false
+    description: Lowest storey.
+  - name: from_month
+    type: string
+    required: false
+    description: YYYY-MM, YYYY, or "all" for all time. Omit for the last 12 months.
+  - name: to_month
+    type: string
+    required: false
+    description: YYYY-MM or YYYY, inclusive. Omit for the latest.
+  - name: group_by
+    type: string
+    required: false
+    description: >-
+      One or two of town, street, block, flat_type, year, quarter, month, storey, lease_band, with commas.
+      Omit for one overall row.
+  - name: order_by
+    type: string
+    required: false
+    description: cheapest, dearest, most_sales, rising or falling; or a column, such as "median_per_sqm desc".
+  - name: limit
+    type: integer
+    required: false
+    description: Most groups to return, up to 5000.
+---
+kind: tool
+name: find-sales
+type: postgres-sql
+source: hdb
+description: >-
+  List individual HDB resales, with their true total. Use for past transactions and records, not for
+  averages. Covers the last 12 months unless from_month is given: use "all" for a block's history or
+  "ever".
+statement: SELECT hdb.find_sales($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) AS result
+parameters:
+  - name: place
+    type: string
+    required: false
+    description: Town, estate or street as the user wrote it; several with commas. Omit for all Singapore.
+  - name: block
+    type: string
+    required: false
+    description: Block number, such as 308A. Needs place.
+  - name: flat_type
+    type: string
+    required: false
+    description: 1 ROOM to 5 ROOM, EXECUTIVE or MULTI-GENERATION. Omit for all.
+  - name: min_price
+    type: float
+    required: false
+    description: Dollars, inclusive.
+  - name: max_price
+    type: float
+    required: false
+    description: Dollars, inclusive.
+  - name: min_lease
+    type: integer
+    required: false
+    description: Years of lease left at the sale.
+  - name: min_storey
+    type: integer
+    required: false
+    description: Lowest storey.
+  - name: from_month
+    type: string
+    required: false
+    description: YYYY-MM, YYYY, or "all" for all time. Omit for the last 12 months.
+  - name: to_month
+    type: string
+    required: false
+    description: YYYY-MM or YYYY, inclusive. Omit for the latest.
+  - name: order_by
+    type: string
+    required: false
+    description: latest (default), oldest, cheapest, dearest, largest or highest_floor.
+  - name: limit
+    type: integer
+    required: false
+    description: Sales to list. Default 20, up to 5000.
+---
+kind: tool
+name: check-price
+type: postgres-sql
+source: hdb
+description: >-
+  What one HDB flat is worth, or whether its asking price is fair: the last 12 months' sales of its type
+  and similar lease in its block, street and town, and where the asking price falls among them.
+statement: SELECT hdb.check_price($1, $2, $3, $4) AS result
+parameters:
+  - name: street
+    type: string
+    description: Street name as the user wrote it.
+  - name: block
+    type: string
+    required: false
+    description: Block number, such as 308A.
+  - name: flat_type
+    type: string
+    required: false
+    description: 1 ROOM to 5 ROOM, EXECUTIVE or MULTI-GENERATION.
+  - name: asking
+    type: float
+    required: false
+    description: Asking price in dollars, if there is one.
+---
+kind: tool
+name: postgres-list-tables
+type: postgres-sql
+source: hdb
+description: >-
+  List the tables and columns that execute-sql-tool can read, with their types and meanings.
+statement: |
+  WITH readable AS (
+    SELECT oid, relname, obj_description(oid, 'pg_class') AS comment FROM pg_class
+    WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'p', 'v', 'm')
+      AND relname <> 'hdb_data_status' AND has_table_privilege(oid, 'SELECT')
+  )
+  SELECT json_strip_nulls(json_build_object(
+    'period', (SELECT hdb.period_label(first_month, last_month) FROM hdb.coverage),
+    'notes', (SELECT json_agg(relname || ': ' || comment) FROM readable WHERE comment IS NOT NULL),
+    'total', count(*),
+    'rows', coalesce(json_agg(json_build_object(
+      'table', relname, 'column', attname, 'type', format_type(atttypid, NULL),
+      'comment', coalesce(col_description(attrelid, attnum), '')) ORDER BY relname, attnum), '[]')
+  ))::text AS result
+  FROM readable JOIN pg_attribute ON attrelid = readable.oid AND attnum > 0 AND NOT attisdropped
+---
+kind: tool
 name: execute-sql-tool
 type: postgres-execute-sql
 source: hdb
@@ -20,33 +185,128 @@ description: >-
   on month, since the data starts in 1990.
 ---
 kind: tool
-name: postgres-list-tables
+name: list-hdb-flats-by-town
 type: postgres-sql
 source: hdb
-description: List the columns that execute-sql-tool can read, with their types and meanings.
-statement: |
-  SELECT json_build_object('total', count(*), 'rows', coalesce(json_agg(json_build_object(
-           'table', c.relname, 'column', a.attname, 'type', format_type(a.atttypid, NULL),
-           'comment', col_description(c.oid, a.attnum)) ORDER BY c.relname, a.attnum), '[]'))::text AS result
-  FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-  WHERE c.relnamespace = 'public'::regnamespace AND c.relkind IN ('r', 'p', 'v', 'm')
-    AND c.relname <> 'hdb_data_status' AND has_table_privilege(c.oid, 'SELECT')
+description: >-
+  The latest HDB resales in a town, with their true total.
+statement: SELECT hdb.find_sales($1, NULL, $2, NULL, NULL, NULL, NULL, $3, $4, NULL, $5) AS result
+parameters:
+  - name: town
+    type: string
+    description: Town, estate or street.
+  - name: flat_type
+    type: string
+    required: false
+    description: 1 ROOM to 5 ROOM, EXECUTIVE or MULTI-GENERATION. Omit for all.
+  - name: from_month
+    type: string
+    required: false
+    description: YYYY-MM, YYYY, or "all" for all time. Omit for the last 12 months.
+  - name: to_month
+    type: string
+    required: false
+    description: YYYY-MM or YYYY, inclusive. Omit for the latest.
+  - name: limit
+    type: integer
+    required: false
+    description: Sales to list. Default 20, up to 5000.
+---
+kind: tool
+name: count-hdb-flats-by-town
+type: postgres-sql
+source: hdb
+description: >-
+  The number of HDB resales in a town.
+statement: SELECT hdb.town_figure('count', $1, $2, $3, $4) AS result
+parameters:
+  - name: town
+    type: string
+    description: Town, estate or street.
+  - name: flat_type
+    type: string
+    required: false
+    description: 1 ROOM to 5 ROOM, EXECUTIVE or MULTI-GENERATION. Omit for all.
+  - name: from_month
+    type: string
+    required: false
+    description: YYYY-MM, YYYY, or "all" for all time. Omit for the last 12 months.
+  - name: to_month
+    type: string
+    required: false
+    description: YYYY-MM or YYYY, inclusive. Omit for the latest.
+---
+kind: tool
+name: percentile-price-by-town
+type: postgres-sql
+source: hdb
+description: >-
+  A percentile of HDB resale prices in a town.
+statement: SELECT hdb.town_figure('percentile', $1, $3, $4, $5, coalesce($2::float8, 0.5)) AS result
+parameters:
+  - name: town
+    type: string
+    description: Town, estate or street.
+  - name: percentile
+    type: float
+    required: false
+    description: A fraction, such as 0.9. Omit for the median.
+  - name: flat_type
+    type: string
+    required: false
+    description: 1 ROOM to 5 ROOM, EXECUTIVE or MULTI-GENERATION. Omit for all.
+  - name: from_month
+    type: string
+    required: false
+    description: YYYY-MM, YYYY, or "all" for all time. Omit for the last 12 months.
+  - name: to_month
+    type: string
+    required: false
+    description: YYYY-MM or YYYY, inclusive. Omit for the latest.
+---
+kind: tool
+name: average-price-by-flat-type
+type: postgres-sql
+source: hdb
+description: >-
+  The mean HDB resale price of each flat type.
+statement: SELECT hdb.town_figure('average', $1, $2, $3, $4) AS result
+parameters:
+  - name: town
+    type: string
+    required: false
+    description: Town, estate or street. Omit for all Singapore.
+  - name: flat_type
+    type: string
+    required: false
+    description: 1 ROOM to 5 ROOM, EXECUTIVE or MULTI-GENERATION. Omit for all.
+  - name: from_month
+    type: string
+    required: false
+    description: YYYY-MM, YYYY, or "all" for all time. Omit for the last 12 months.
+  - name: to_month
+    type: string
+    required: false
+    description: YYYY-MM or YYYY, inclusive. Omit for the latest.
 ---
 kind: tool
 name: data-status
 type: postgres-sql
 source: hdb
-description: Whether the sales are loaded, and the months that they cover.
+description: >-
+  Whether the sales are loaded, and the months that they cover.
 statement: |
   SELECT state, detail, loaded_at, to_char(first_month, 'YYYY-MM') AS first_month,
          to_char(last_month, 'YYYY-MM') AS last_month, sales
-  FROM hdb_data_status,
-       (SELECT min(month) AS first_month, max(month) AS last_month, count(*) AS sales
-        FROM hdb_combined_resale_flat_prices) AS coverage
+  FROM hdb_data_status, hdb.coverage
 ---
 kind: toolset
 name: hdb
-tools: [postgres-list-tables, execute-sql-tool]
+tools: [price-stats, find-sales, check-price, postgres-list-tables, execute-sql-tool]
+---
+kind: toolset
+name: hdb-by-town
+tools: [list-hdb-flats-by-town, count-hdb-flats-by-town, percentile-price-by-town, average-price-by-flat-type]
 ---
 kind: toolset
 name: status
