@@ -118,6 +118,12 @@ def test_the_first_real_load_removes_the_sample_for_good(empty_database, load):
     assert (by_month(empty_database), status(empty_database)) == ({"2024-01": 1}, ("ready", None))
 
 
+def test_a_load_leaves_the_sales_and_lookups_vacuumed_and_analysed(empty_database, load):
+    load(JANUARY)
+    tidy = "SELECT relname FROM pg_stat_user_tables WHERE vacuum_count > 0 AND analyze_count > 0"
+    assert {("hdb_combined_resale_flat_prices",), ("blocks",)} <= set(query(empty_database, tidy))
+
+
 def test_the_sample_is_repeatable_and_has_every_type_in_every_town_and_month():
     sales = list(sample_sales())
     assert sales == list(sample_sales())

@@ -37,7 +37,7 @@ def fill_if_empty(url: str, settings: Settings, *, pace: float = PACE) -> None:
                 load_files(url, [Path(settings.data).expanduser()])
         except LoadError as error:
             logger.error("HUDDLE_DATA could not be loaded: %s", error)
-            note_without_sales(connection, "failed", f"HUDDLE_DATA could not be loaded: {error}")
+            note_without_sales(connection, "failed", f"{error} Check HUDDLE_DATA.")
         except Exception as error:
             # Such as a full disk: results must not go on saying that the data is on its way.
             note_without_sales(connection, "failed", f"Loading stopped with {type(error).__name__}.")

@@ -142,12 +142,13 @@ def _finish(connection: Connection, state: State, detail: str | None) -> None:
 
 
 def _vacuum(connection: Connection) -> None:
-    """Lets index-only scans work at once, on the sales and the tables derived from them."""
+    """Lets index-only scans work at once, on the sales and the lookup tables in the schema `hdb`."""
     tables = connection.execute(
-        "SELECT relname FROM pg_class WHERE relkind IN ('r', 'm') "
-        "AND starts_with(relname, 'hdb_') AND pg_table_is_visible(oid)"
+        "SELECT schemaname, tablename FROM pg_tables "
+        "WHERE schemaname = 'hdb' OR (schemaname = current_schema() AND tablename = %s)",
+        (SALES,),
     ).fetchall()
-    for (table,) in tables:
+    for schema, table in tables:
         # Truncating would lock readers out. The sales were analysed inside the load.
         command = sql.SQL("VACUUM (TRUNCATE false, ANALYZE {}) {}")
-        connection.execute(command.format(table != SALES, sql.Identifier(table)))
+        connection.execute(command.format(table != SALES, sql.Identifier(schema, table)))
