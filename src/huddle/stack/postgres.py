@@ -116,7 +116,7 @@ class _Cluster:
     def _options(self, data: Path) -> dict[str, Any]:
         # The child enters the folder while still root. Naming it through /proc then spares the
         # unprivileged user a walk through parents, such as /root, that are closed to it.
-        name = "/proc/self/cwd" if self._account and sys.platform == "linux" else str(data)
+        name = "/proc/self/cwd" if self._account else str(data)
         environment = {"PGDATA": name, "PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
         return {"cwd": data, "env": environment, **self._account}
 
@@ -125,6 +125,8 @@ def _account(folder: StackFolder) -> dict[str, Any]:
     """Postgres refuses to run as root, so root runs it as `nobody`. Returns options for `Popen`."""
     if os.geteuid() != 0:
         return {}
+    if sys.platform != "linux":
+        raise StackError("Run Huddle as an ordinary user, or set HUDDLE_DATABASE_URL: root needs Linux.")
     if folder.data.exists() and (owner := folder.data.stat()).st_uid != 0:
         return {"user": owner.st_uid, "group": owner.st_gid, "extra_groups": []}
     nobody = pwd.getpwnam("nobody")

@@ -84,10 +84,11 @@ class SharedStack:
         self.state = state
 
     def _start_keeper(self, lock: FileIO, last: State) -> None:
-        # A stack that we had joined comes back as it was; otherwise only the last ports are kept.
-        plan = self.state
+        plan = self.state  # a stack that we had joined comes back as it was
         if plan.keeper_pid is None:
-            plan = replace(last, tools_file=plan.tools_file, reader_password=plan.reader_password)
+            # A killed keeper may have left holders, who count on its ports and on there being a Toolbox.
+            tools = plan.tools_file or (last.tools_file if last.status == "ready" else None)
+            plan = replace(last, tools_file=tools, reader_password=plan.reader_password)
         self.folder.write_state(replace(plan, status="starting", error=""))
         self.folder.fill_request.unlink(missing_ok=True)
         if self._keeper:

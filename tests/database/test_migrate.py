@@ -1,0 +1,102 @@
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import psycopg
+import pytest
+
+from huddle.database import migrate as migrations
+from huddle.database.migrate import MigrationError, NewerSchema, apply_migrations, migrate
+from huddle.database.roles import READER, ensure_roles
+from tests.support.stacks import reader_url
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "0001_notes.sql").write_text(
+        "CREATE TABLE notes (body text); INSERT INTO notes VALUES ('100%'); "
+        "GRANT SELECT ON notes TO huddle_reader"
+    )
+    monkeypatch.setattr(migrations, "MIGRATIONS", tmp_path)
+    return tmp_path
+
+
+def column(url, query):
+    with psycopg.connect(url) as connection:
+        return [value for (value,) in connection.execute(query)]
+
+
+def test_each_migration_runs_once_in_order_even_when_processes_race(blank_database, folder):
+    migrate(blank_database)
+    (folder / "0010_last.sql").write_text("UPDATE notes SET body = body || ' c'")
+    (folder / "0002_next.sql").write_text("UPDATE notes SET body = body || ' b'")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(migrate, [blank_database] * 4))
+    assert column(blank_database, "TABLE notes") == ["100% b c"]
+    assert column(blank_database, "SELECT version FROM huddle_meta.migrations ORDER BY 1") == [1, 2, 10]
+
+
+def test_a_failing_migration_is_named_and_changes_nothing(blank_database, folder):
+    (folder / "0002_broken.sql").write_text("SELECT missing FROM notes")
+    with pytest.raises(MigrationError, match=r"0002_broken\.sql.*missing"):
+        migrate(blank_database)
+    assert column(blank_database, "SELECT to_regclass('notes')") == [None]
+
+
+def test_two_migrations_cannot_share_a_number(blank_database, folder):
+    (folder / "0001_other.sql").write_text("SELECT 1")
+    with pytest.raises(MigrationError, match="same number"):
+        migrate(blank_database)
+
+
+def test_a_newer_database_is_refused_untouched(blank_database, folder):
+    (folder / "0003_future.sql").write_text("SELECT 1")
+    migrate(blank_database)
+    (folder / "0003_future.sql").unlink()
+    (folder / "0002_ours.sql").write_text("DELETE FROM notes")
+    with pytest.raises(NewerSchema, match="version 3, from a newer Huddle"):
+        migrate(blank_database)
+    assert column(blank_database, "TABLE notes") == ["100%"]
+
+
+def test_the_reader_can_only_read(blank_database, folder):
+    with psycopg.connect(reader_url(blank_database), autocommit=True) as reader:
+        assert reader.execute("TABLE notes").fetchall() == [("100%",)]
+        assert reader.execute("SHOW statement_timeout").fetchone() == ("10s",)
+        with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
+            reader.execute("DELETE FROM notes")
+        reader.execute("SET default_transaction_read_only = off")
+        for statement in (
+            "DELETE FROM notes",
+            "CREATE TABLE mine ()",
+            "CREATE TEMP TABLE mine ()",
+            "SELECT set_config('statement_timeout', '0', false)",
+            "TABLE huddle_meta.migrations",
+        ):
+            with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                reader.execute(statement)
+
+
+def test_every_machine_arrives_at_the_same_password(blank_database, folder):
+    # Roles belong to the whole cluster, which other tests share.
+    with psycopg.connect(blank_database) as owner, owner.transaction(force_rollback=True):
+        derived = apply_migrations(owner, None)[READER]
+        assert apply_migrations(owner, None)[READER] == derived != owner.info.password
+        assert apply_migrations(owner, "chosen")[READER] == "chosen"
+        trusted = SimpleNamespace(
+            info=SimpleNamespace(password=""),
+            execute=owner.execute,
+            transaction=owner.transaction,
+            pgconn=owner.pgconn,
+        )
+        stored = ensure_roles(trusted, None)
+        assert ensure_roles(trusted, None) == stored
+        owner.execute("DELETE FROM huddle_meta.password_seed")
+        assert ensure_roles(trusted, None) != stored
+
+
+def test_an_owner_who_cannot_manage_roles_needs_the_readers_password(blank_database):
+    with psycopg.connect(blank_database) as owner, owner.transaction(force_rollback=True):
+        owner.execute("CREATE ROLE tenant; SET LOCAL ROLE tenant")
+        with pytest.raises(PermissionError, match="HUDDLE_READER_PASSWORD"):
+            ensure_roles(owner, None)
+        assert ensure_roles(owner, "given")[READER] == "given"
