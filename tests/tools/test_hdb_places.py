@@ -20,7 +20,8 @@ def written_out(name):
 
 def reordered(name):
     """Backwards, but with numbers last, since a leading number is a block."""
-    return " ".join(sorted(reversed(name.split()), key=lambda word: word[0].isdigit()))
+    backwards = name.split()[::-1]
+    return " ".join(sorted(backwards, key=lambda word: word[0].isdigit()))
 
 
 @pytest.fixture(scope="module")
@@ -90,10 +91,20 @@ async def test_what_people_type_resolves(call, typed, place):
         ("Jalan Satu", "JLN BATU"),
         ("Marina", "MARINE"),
         ("East", "No town"),
+        ("Singapore 310100", "No town"),
     ],
 )
 async def test_an_unknown_or_ambiguous_place_is_never_guessed(call, typed, suggested):
     assert suggested in (await call("price-stats", place=typed))["error"]
+
+
+def test_every_listed_estate_has_real_streets_in_one_town(real_stack):
+    with psycopg.connect(real_stack.database_url) as database:
+        listed = database.execute("SELECT name, streets FROM hdb.estates ORDER BY 1").fetchall()
+        known = database.execute("SELECT name, streets FROM hdb.places WHERE kind = 'estate' ORDER BY 1")
+        assert [(name, set(streets)) for name, streets in known] == [
+            (name, set(streets)) for name, streets in listed
+        ]
 
 
 async def test_a_correction_is_declared(call):

@@ -76,8 +76,8 @@ BEGIN
     RETURN ARRAY(
         SELECT ('estate', reading, town, streets, NULL, false)::hdb.place
         FROM (SELECT reading, town, array_agg(name ORDER BY name) AS streets, count(*) OVER () AS towns,
-                     bool_or(spelling ~ (reading || '($| [0-9]| (' || kinds_of_street || '|CTRL|GDNS|PK|PLAINS|PLAZA)\M)'))
-                         AS is_whole_name
+                     bool_or(spelling ~ (reading || '($| [0-9]| (' || kinds_of_street
+                                         || '|CTRL|GDNS|PK|PLAINS|PLAZA)\M)')) AS is_whole_name
               FROM unnest(readings) AS reading, hdb.places, array_to_string(words, ' ') AS spelling
               WHERE kind = 'street' AND string_to_array(reading, ' ') <@ words
                 AND reading !~ ('[0-9]|\m(' || kinds_of_street || ')$')

@@ -198,7 +198,7 @@ LANGUAGE plpgsql STABLE AS $$
 BEGIN
     listing := coalesce(listing, '[]');
     IF json_array_length(listing) < total THEN
-        notes := notes || format('These are the first %s rows of %s.', json_array_length(listing), total);
+        notes := notes || format('The limit kept %s of %s rows.', json_array_length(listing), total);
     END IF;
     RETURN (
         SELECT json_object_agg(key, value ORDER BY part, position)

@@ -8,8 +8,8 @@ $$;
 CREATE FUNCTION hdb.find_groups(typed text) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
     valid CONSTANT text[] := '{town,street,block,flat_type,year,quarter,month,storey,lease_band}';
-    aliases CONSTANT json :=
-        '{"street_name": "street", "type": "flat_type", "storey_range": "storey", "floor": "storey", "lease": "lease_band"}';
+    aliases CONSTANT json := '{"street_name": "street", "type": "flat_type", "storey_range": "storey",
+        "floor": "storey", "lease": "lease_band"}';
     groups text[] := ARRAY(
         SELECT coalesce(aliases ->> name, name)
         FROM unnest(string_to_array(lower(typed), ',')) AS item, translate(btrim(item), ' -', '__') AS name
@@ -83,7 +83,8 @@ BEGIN
         comparison := ', coalesce(earlier_sales, 0) AS year_before_sales, hdb.dollars(earlier) AS year_before_median,
                        round((100 * (cuts[2] / nullif(earlier, 0) - 1))::numeric, 1) AS change_pct';
         earlier_sql := format(
-            'LEFT JOIN (SELECT %s count(*) AS earlier_sales, percentile_cont(0.5) WITHIN GROUP (ORDER BY price) AS earlier
+            'LEFT JOIN (SELECT %s count(*) AS earlier_sales,
+                               percentile_cont(0.5) WITHIN GROUP (ORDER BY price) AS earlier
                         FROM (SELECT %s resale_price::float8 AS price %s) AS sale %s) AS year_before %s',
             keys, hdb.groups_sql(groups, 'month + interval ''1 year'''), hdb.sales_sql(f, 1), grouping_sql,
             coalesce('USING (' || nullif(rtrim(keys, ', '), '') || ')', 'ON true'));
@@ -130,7 +131,7 @@ BEGIN
         ARRAY[
             hdb.scarcity_note(f, listing.sales),
             CASE WHEN listing.sales >= 10 AND listing.thin > 0
-                 THEN format('Fewer than 10 sales, too few to be a reliable guide, in %s of these rows.', listing.thin) END,
+                 THEN format('Fewer than 10 sales, too few to rely on, in %s of these rows.', listing.thin) END,
             CASE WHEN cardinality(f.places) > 1 AND NOT groups && '{town,street}'
                  THEN 'The places are pooled. Group by town or street to compare them.' END,
             CASE WHEN NOT dated AND f.last_month >= f.first_month + interval '3 years'

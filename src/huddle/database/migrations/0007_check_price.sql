@@ -51,7 +51,8 @@ BEGIN
                    round((100 * ($1 / nullif(cuts[3], 0) - 1))::numeric, 1) AS asking_vs_median_pct
             FROM (SELECT count(*) AS sales, sum((resale_price < $1)::integer) AS cheaper,
                          percentile_cont('{0,0.25,0.5,0.75,1}'::float8[]) WITHIN GROUP (ORDER BY resale_price) AS cuts,
-                         percentile_cont(0.5) WITHIN GROUP (ORDER BY resale_price / nullif(floor_area_sqm, 0)) AS per_sqm
+                         percentile_cont(0.5) WITHIN GROUP (ORDER BY resale_price / nullif(floor_area_sqm, 0))
+                             AS per_sqm
                   %s) AS summary
         $query$, hdb.sales_sql(f))
         INTO figures USING asking, level.kind, concat_ws(' ', level.block, level.name);
