@@ -57,7 +57,6 @@ class Keeper:
             )
             self._cleanup.callback(self._toolbox.stop)
             self._toolbox.start()
-        self._cleanup.callback(lambda: self._fill and self._fill.stop())
 
     def _publish(self) -> None:
         state = replace(
@@ -75,6 +74,7 @@ class Keeper:
         request = self._folder.fill_request
         if (not self._fill or self._fill.finished) and request.exists():
             self._fill = Fill(self._url, request.read_text(), self._folder.log("fill"))
+            self._cleanup.callback(self._fill.stop)
             request.unlink()
         if self._fill:
             self._fill.advance()
