@@ -13,4 +13,4 @@ from huddle.settings import Settings  # noqa: E402
 
 Settings.model_config["env_file"] = None  # a developer's own keys stay out of the tests
 
-pytest_plugins = ["tests.support.stacks"]
+pytest_plugins = ["tests.support.stacks", "tests.support.fixtures"]

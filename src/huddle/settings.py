@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 _PACKAGE = Path(__file__).parent
+_SHORTEST_SECRET = 8  # local servers take placeholders such as "none", which are ordinary words
 
 
 def shipped_file(name: str) -> Path:
@@ -46,6 +47,14 @@ class Settings(BaseSettings):
     tavily_url: str = "https://api.tavily.com"
     serpapi_url: str = "https://serpapi.com"
     datagov_url: str = "https://api-open.data.gov.sg"
+
+    def redact(self, text: str) -> str:
+        """`text` without any configured key or password."""
+        secrets = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[hidden]")
+        return text
 
 
 @cache

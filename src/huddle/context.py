@@ -1,0 +1,45 @@
+"""What a client may choose for one run. Never a secret, a URL or a path."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from huddle.settings import get_settings
+
+ModelName = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
+
+
+class Context(BaseModel):
+    """Per-run choices, editable in Studio."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    model: ModelName | None = Field(
+        default=None,
+        description="The specialists' model: a name on the OpenAI-compatible server, or "
+        "openrouter:vendor/model. Empty means HUDDLE_MODEL.",
+    )
+    lead_model: ModelName | None = Field(
+        default=None,
+        description="Routes, plans or supervises. Empty means HUDDLE_LEAD_MODEL, else `model`.",
+    )
+    team: list[str] | None = Field(
+        default=None, description="The specialists that may take part. Empty means all of them."
+    )
+    max_model_calls: int = Field(default=24, ge=1, description="Model calls in one turn, for the whole team.")
+    max_seconds: float = Field(
+        default_factory=lambda: 5 * get_settings().model_timeout,
+        gt=0,
+        allow_inf_nan=False,
+        description="Working time for one turn. Five times HUDDLE_MODEL_TIMEOUT by default.",
+    )
+    grounding: Literal["flag", "repair", "off"] = Field(
+        default="flag",
+        description="What to do about figures that no tool result bears out: name them in a note, "
+        "give the model one try at mending them, or nothing.",
+    )
+
+    def model_name(self, *, lead: bool) -> str:
+        settings = get_settings()
+        for_lead = (self.lead_model or settings.lead_model) if lead else None
+        return for_lead or self.model or settings.model

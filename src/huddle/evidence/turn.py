@@ -1,0 +1,74 @@
+"""The running account of one turn, shared by every agent that works on it."""
+
+import asyncio
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from pydantic import BaseModel
+
+from huddle.context import Context
+from huddle.evidence.store import ThreadStore
+from huddle.state import Receipt, ToolCallLine
+
+MAX_CONCURRENT_SPECIALISTS = 4
+
+
+class Ledger(BaseModel):
+    """The part of a turn that outlives a pause for approval."""
+
+    context: Context
+    specialists: list[str] = []
+    tool_calls: list[ToolCallLine] = []
+    tables: dict[str, str] = {}
+    model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    earlier_seconds: float = 0
+    stopped: str = ""  # why no further model call may be made
+    cut_short: bool = False
+    used_sample: bool | None = None  # None until a SQL tool has read prices
+    notes: list[str] = []  # appended to the answer by code
+
+
+@dataclass
+class Turn:
+    id: str
+    store: ThreadStore
+    ledger: Ledger
+    started: float = field(default_factory=time.monotonic)
+    calls_in_flight: int = 0
+    seats: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_CONCURRENT_SPECIALISTS))
+
+    @property
+    def context(self) -> Context:
+        return self.ledger.context
+
+    @property
+    def seconds(self) -> float:
+        """Working time: a wait for approval does not count."""
+        return self.ledger.earlier_seconds + time.monotonic() - self.started
+
+    @property
+    def seconds_left(self) -> float:
+        return self.context.max_seconds - self.seconds
+
+    def note(self, text: str) -> None:
+        if text not in self.ledger.notes:
+            self.ledger.notes.append(text)
+
+    def receipt(self, unsupported: list[str]) -> Receipt:
+        ledger = self.ledger
+        return Receipt(
+            outcome="budget" if ledger.cut_short else "answered",
+            specialists=ledger.specialists,
+            tool_calls=ledger.tool_calls,
+            model_calls=ledger.model_calls,
+            input_tokens=ledger.input_tokens,
+            output_tokens=ledger.output_tokens,
+            seconds=round(self.seconds, 3),
+            unsupported=unsupported,
+        )
+
+
+current_turn: ContextVar[Turn] = ContextVar("current_turn")

@@ -1,0 +1,29 @@
+"""ReAct: one agent holds every specialist's prompt and tools. The baseline."""
+
+from typing import Any
+
+from huddle.state import State
+from huddle.team import Brief, Graph, Team, consult, load_team, specialist, step, turn_graph
+
+PROMPT = "You are one assistant with all the skills below. Call independent tools together."
+
+
+def build(team: Team) -> Graph:
+    approve = tuple(name for member in team for name in member.approve)
+    generalist = specialist("react", "Everything", PROMPT, approve=approve)
+
+    @step
+    async def react(state: State) -> dict[str, Any]:
+        _ = generalist.agent  # named in the closure, which is how Studio finds a subgraph
+        ask = state["ask"]
+        brief = Brief(ask["question"], ask["earlier"], ask["tables"], speaks=True)
+        return {"findings": [await consult(team.on_duty().merged_into(generalist), brief)]}
+
+    builder = turn_graph()
+    builder.add_node("react", react)
+    builder.add_edge("begin", "react")
+    builder.add_edge("react", "finish")
+    return builder.compile(name="react")
+
+
+graph = build(load_team())

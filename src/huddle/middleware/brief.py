@@ -1,0 +1,66 @@
+"""What one agent is asked to do, and with what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+
+@dataclass(frozen=True)
+class Brief:
+    """Architectures differ in the brief that they pass, and in nothing else that a specialist meets."""
+
+    task: str
+    earlier: list[list[str]] = field(default_factory=list)  # questions and answers that it may see
+    tables: dict[str, str] = field(default_factory=dict)
+    background: str = ""  # shown before the task: the user's question, colleagues' findings
+    instructions: str = ""  # added to its prompt
+    signals: Sequence[BaseTool] = ()  # calling one ends its work
+    delegates: Sequence[BaseTool] = ()  # tools that consult colleagues; their results are not evidence
+    speaks: bool = False  # its answer is the user's, so it streams
+    results_only: bool = False  # it stops at its first good tool results, with no call to restate them
+
+
+@dataclass
+class Job:
+    """The run-time context of an agent's graph."""
+
+    name: str
+    prompt: str
+    lead: bool
+    brief: Brief
+    tools: dict[str, BaseTool]  # leaf tools, signals and delegates
+    approve: Sequence[str]
+    problem: str = ""  # why the agent stopped short
+
+    def is_leaf(self, tool: str) -> bool:
+        return all(tool != other.name for other in (*self.brief.signals, *self.brief.delegates))
+
+    def is_signal(self, tool: str) -> bool:
+        return any(tool == signal.name for signal in self.brief.signals)
+
+
+def tool_schema(tool: BaseTool) -> dict[str, Any]:
+    """The wire form of a tool, worked out once: it costs more than the rest of a request."""
+    if tool.extras is None:
+        tool.extras = {}
+    if "wire" not in tool.extras:
+        tool.extras["wire"] = lean(convert_to_openai_tool(tool))
+    schema: dict[str, Any] = tool.extras["wire"]
+    return schema
+
+
+def lean(schema: Any) -> Any:
+    """A schema without what only spends tokens: null defaults, and `anyOf` around optional values."""
+    if isinstance(schema, list):
+        return [lean(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {key: lean(value) for key, value in schema.items() if not (key == "default" and value is None)}
+    choices = [choice for choice in kept.get("anyOf", []) if choice != {"type": "null"}]
+    if len(choices) == 1:
+        del kept["anyOf"]
+        kept |= choices[0]
+    return kept

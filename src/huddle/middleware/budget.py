@@ -1,0 +1,47 @@
+"""One budget of model calls and seconds for the whole team."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+from langchain_core.messages import AIMessage
+
+from huddle.evidence.turn import Turn
+
+
+class BudgetSpent(Exception):
+    """No further model call may be made in this turn."""
+
+
+@contextmanager
+def reserved_call(turn: Turn) -> Iterator[None]:
+    """Claim a call before making it, so that parallel branches cannot overshoot together."""
+    limit = turn.context.max_model_calls
+    if turn.ledger.stopped:
+        raise BudgetSpent(turn.ledger.stopped)
+    if turn.ledger.model_calls + turn.calls_in_flight >= limit:
+        _stop(turn, f"it reached its limit of {limit} model call{'s' * (limit > 1)} (`max_model_calls`)")
+    if turn.seconds_left <= 0:
+        stop_for_time(turn)
+    turn.calls_in_flight += 1
+    try:
+        yield
+    finally:
+        turn.calls_in_flight -= 1
+
+
+def charge(turn: Turn, reply: AIMessage) -> None:
+    turn.ledger.model_calls += 1
+    if reply.usage_metadata:
+        turn.ledger.input_tokens += reply.usage_metadata["input_tokens"]
+        turn.ledger.output_tokens += reply.usage_metadata["output_tokens"]
+
+
+def stop_for_time(turn: Turn) -> NoReturn:
+    _stop(turn, f"it reached its time limit of {turn.context.max_seconds:g} seconds (`max_seconds`)")
+
+
+def _stop(turn: Turn, reason: str) -> NoReturn:
+    turn.ledger.stopped = f"This turn stopped early because {reason}."
+    turn.ledger.cut_short = True
+    raise BudgetSpent(turn.ledger.stopped)

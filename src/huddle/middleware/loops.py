@@ -1,0 +1,61 @@
+"""Notice an agent that is going nowhere. Worked out from its messages, so it holds across a resume."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
+
+REPEATED = "Not run: you have already made this exact call. Use its result, try something else, or answer."
+MAX_FAILED_ROUNDS = 4
+
+
+@dataclass
+class Round:
+    """One reply's calls, with the results that have come back."""
+
+    reply: AIMessage
+    results: dict[str | None, ToolMessage] = field(default_factory=dict)
+
+    def outcomes(self) -> list[tuple[ToolCall, ToolMessage]]:
+        return [
+            (call, self.results[call["id"]]) for call in self.reply.tool_calls if call["id"] in self.results
+        ]
+
+
+def rounds(messages: Sequence[BaseMessage]) -> list[Round]:
+    found: list[Round] = []
+    for message in messages:
+        if isinstance(message, AIMessage) and message.tool_calls:
+            found.append(Round(message))
+        elif isinstance(message, ToolMessage):
+            found[-1].results[message.tool_call_id] = message
+    return found
+
+
+def is_repeat(call: ToolCall, history: list[Round], writes: Sequence[str]) -> bool:
+    """Whether the same call was made before. A read may be made again after one of `writes` has run."""
+    repeat = False
+    for round_ in history:
+        for other in round_.reply.tool_calls:
+            if other["id"] == call["id"]:
+                return repeat
+            result = round_.results.get(other["id"])
+            if (other["name"], other["args"]) == (call["name"], call["args"]):
+                repeat = repeat or other["id"] not in round_.reply.response_metadata.get("refused", {})
+            elif (
+                other["name"] in writes and call["name"] not in writes and result and result.status != "error"
+            ):
+                repeat = False
+    return repeat
+
+
+def dead_end(history: list[Round]) -> str:
+    """Why the agent should stop now, if it should."""
+    if sum(any(result.content == REPEATED for result in round_.results.values()) for round_ in history) > 1:
+        return "the model kept repeating the same tool call"
+    recent = history[-MAX_FAILED_ROUNDS:]
+    if len(recent) == MAX_FAILED_ROUNDS and all(
+        result.status == "error" for round_ in recent for result in round_.results.values()
+    ):
+        return f"its tool calls failed {MAX_FAILED_ROUNDS} times in a row"
+    return ""

@@ -1,0 +1,73 @@
+"""What graphs take, keep and return."""
+
+import operator
+from typing import Annotated, Any, Literal
+
+from langchain_core.messages import AnyMessage
+from langgraph.graph import add_messages
+from typing_extensions import TypedDict
+
+Outcome = Literal["answered", "budget"]
+
+
+class ToolCallLine(TypedDict):
+    specialist: str
+    tool: str
+    arguments: dict[str, Any]
+    ok: bool
+
+
+class Receipt(TypedDict):
+    """What one turn did and cost."""
+
+    outcome: Outcome
+    specialists: list[str]
+    tool_calls: list[ToolCallLine]
+    model_calls: int
+    input_tokens: int
+    output_tokens: int
+    seconds: float
+    unsupported: list[str]
+
+
+class Ask(TypedDict):
+    """This turn's question, and as much of the earlier conversation as models are shown."""
+
+    turn_id: str
+    question: str
+    earlier: list[list[str]]  # question and answer, oldest first
+    tables: dict[str, str]  # handle -> the call that made it
+
+
+class Signal(TypedDict):
+    """A tool call by which an agent gave up the floor, such as a handover."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+class Finding(TypedDict):
+    """What came of consulting one agent."""
+
+    specialist: str
+    task: str
+    answer: str  # empty when it stopped without one
+    results: list[str]
+    problem: str  # why it stopped short, if it did
+    signals: list[Signal]
+
+
+class Input(TypedDict):
+    messages: Annotated[list[AnyMessage], add_messages]
+
+
+class Output(Input):
+    receipt: Receipt | None
+
+
+class State(Output):
+    """`messages` holds questions and answers only. The other keys last for one turn."""
+
+    ask: Ask
+    findings: Annotated[list[Finding], operator.add]
+    answer: str

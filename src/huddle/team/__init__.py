@@ -1,0 +1,34 @@
+"""The team, and the few verbs from which every architecture is built."""
+
+from huddle.middleware.brief import Brief
+from huddle.middleware.prompt import Prompt
+from huddle.team.consult import HOUSE_RULES, consult
+from huddle.team.decide import Assignment, Decision, decide
+from huddle.team.findings import background
+from huddle.team.loader import load_team
+from huddle.team.roster import Team
+from huddle.team.scaffold import Graph, assign, specialist_node, turn_graph
+from huddle.team.specialist import Specialist, specialist
+from huddle.team.turns import step
+from huddle.team.write_up import write_up
+
+__all__ = [
+    "HOUSE_RULES",
+    "Assignment",
+    "Brief",
+    "Decision",
+    "Graph",
+    "Prompt",
+    "Specialist",
+    "Team",
+    "assign",
+    "background",
+    "consult",
+    "decide",
+    "load_team",
+    "specialist",
+    "specialist_node",
+    "step",
+    "turn_graph",
+    "write_up",
+]

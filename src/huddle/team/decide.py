@@ -1,0 +1,147 @@
+"""The one way in which a lead chooses who works next: a single call, read with care."""
+
+import json
+import re
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, ClassVar, TypeVar
+
+from langchain_core.messages import AIMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel, Field
+
+from huddle.middleware.brief import lean
+from huddle.middleware.budget import BudgetSpent
+from huddle.middleware.model_call import call_model
+from huddle.middleware.prompt import Prompt
+from huddle.middleware.replies import refusal, refusal_of_call
+from huddle.middleware.tool_step import explain
+from huddle.team.roster import Team
+
+MAX_ASSIGNMENTS = 12
+
+_NEGATION = re.compile(r"\b(no|not|neither|none|cannot)\b|n't", re.I)
+
+
+class Assignment(BaseModel):
+    specialist: str
+    task: str = ""
+
+
+class Decision(BaseModel):
+    """Give work to specialists, or reply yourself if none is needed."""
+
+    tool_name: ClassVar[str] = "assign"
+
+    assignments: list[Assignment] = Field(default=[], max_length=MAX_ASSIGNMENTS)
+    reply: str = Field(default="", description="Only with no assignments: your words to the user")
+
+    def check(self) -> None:
+        """Raise ValueError, worded for the model, if this cannot be carried out."""
+
+
+Kind = TypeVar("Kind", bound=Decision)
+
+
+async def decide(kind: type[Kind], team: Team, prompt: Prompt, *, may_answer: bool = False) -> Kind:
+    """With `may_answer`, prose is the lead's answer to the user, and streams.
+
+    No assignments and no reply means that the specialists' findings are the answer.
+    """
+    prompt = replace(prompt, system=f"{prompt.system}\nSpecialists:\n{team.roster()}")
+    tools = [_schema(kind, team.names)]
+    complaint = ""
+    for _ in range(2):
+        try:
+            reply = await call_model(prompt, tools, lead=True, speaks=may_answer, must_call=not may_answer)
+        except BudgetSpent:
+            return kind()
+        if declined := refusal(reply):
+            return kind(reply=declined)
+        try:
+            return _read(kind, team, reply, may_answer)
+        except ValueError as error:
+            complaint = explain(error)
+            prompt = prompt.corrected(reply, f"{complaint} Call `{kind.tool_name}` again.")
+    if may_answer:
+        return kind()
+    return kind(
+        reply="I could not decide which specialist should take this: the model twice gave no usable choice. "
+        f"{complaint} Please rephrase, or try another model."
+    )
+
+
+def _read(kind: type[Kind], team: Team, reply: AIMessage, may_answer: bool) -> Kind:
+    if reply.tool_calls:
+        fields = _fields_of_calls(kind, team, reply)
+    elif (written := _fields_in_prose(team, reply.text, loosely=not may_answer)) is not None:
+        fields = written
+    elif may_answer:
+        return kind(reply=reply.text)
+    else:
+        raise ValueError(f"The reply named no single specialist out of: {', '.join(team.names)}.")
+    decision = kind.model_validate({key: value for key, value in fields.items() if value is not None})
+    for assignment in decision.assignments:
+        name = _bare(assignment.specialist)
+        if name not in team.names:
+            raise ValueError(f"The specialists are {', '.join(team.names)}; {_bare(name)[:40]!r} is not one.")
+        assignment.specialist = name
+    if decision.assignments:
+        decision.reply = ""
+    elif not decision.reply.strip() and not may_answer:
+        raise ValueError("It held neither an assignment nor a reply.")
+    decision.check()
+    return decision
+
+
+def _fields_of_calls(kind: type[Decision], team: Team, reply: AIMessage) -> dict[str, Any]:
+    """Several calls count as one, so that none is dropped."""
+    fields: dict[str, Any] = {}
+    assignments: list[Any] = []
+    for call in reply.tool_calls:
+        if problem := refusal_of_call(reply, call):
+            raise ValueError(problem)
+        if call["name"] in team.names:
+            assignments.append({**call["args"], "specialist": call["name"]})
+        elif call["name"] == kind.tool_name:
+            fields |= call["args"]
+            assignments += _assignments_in(call["args"])
+        else:
+            raise ValueError(f"The only tool is `{kind.tool_name}`.")
+    return {**fields, "assignments": assignments}
+
+
+def _assignments_in(fields: dict[str, Any]) -> list[Any]:
+    given = fields.get("assignments") or ([fields] if "specialist" in fields else [])
+    listed = given if isinstance(given, list) else [given]
+    return [{"specialist": item} if isinstance(item, str) else item for item in listed]
+
+
+def _fields_in_prose(team: Team, text: str, *, loosely: bool) -> dict[str, Any] | None:
+    """A choice written as JSON, as a bare name or, `loosely`, as a sentence that names one specialist."""
+    try:
+        written = json.loads(text.strip("`\n ").removeprefix("json"))
+    except ValueError:
+        written = None
+    if isinstance(written, dict) and (_assignments_in(written) or "reply" in written):
+        return {**written, "assignments": _assignments_in(written)}
+    named = [name for name in team.names if re.search(rf"(?<![a-z0-9-]){name}(?![a-z0-9-])", text.lower())]
+    if _bare(text) in team.names:
+        return {"assignments": [{"specialist": text}]}
+    if loosely and len(named) == 1 and len(text) < 200 and not _NEGATION.search(text):
+        return {"assignments": [{"specialist": named[0]}]}
+    return None
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[ _-](agent|specialist)$", "", name.lower().strip("*_`'\". \n"))
+
+
+@lru_cache(maxsize=64)
+def _schema(kind: type[Decision], names: tuple[str, ...]) -> dict[str, Any]:
+    schema: dict[str, Any] = lean(convert_to_openai_tool(kind))
+    schema["function"]["name"] = kind.tool_name
+    item = schema["function"]["parameters"]["properties"]["assignments"]["items"]
+    item["properties"]["specialist"]["enum"] = list(names)
+    item["required"] = ["specialist", "task"]
+    return schema

@@ -1,0 +1,41 @@
+"""Findings as text, for a colleague or for the user."""
+
+import re
+from collections.abc import Sequence
+
+from huddle.state import Finding
+
+_RESULT_CHARACTERS_FOR_USER = 1500
+
+
+def for_colleague(findings: Sequence[Finding]) -> str:
+    """A specialist's answer, or its tool results where it gave none."""
+    return "\n\n".join(
+        f"[{finding['specialist']}, asked: {finding['task'][:300]}]\n"
+        + (finding["answer"] or "\n".join(filter(None, [*finding["results"], finding["problem"]])))
+        for finding in findings
+        if finding["answer"] or finding["results"] or finding["problem"]
+    )
+
+
+def background(question: str, findings: Sequence[Finding] = ()) -> str:
+    found = for_colleague(findings)
+    return f"{question}\n\nFindings so far:\n{found}" if found else question
+
+
+def for_user(findings: Sequence[Finding]) -> str:
+    """The specialists' own answers, unchanged, and the raw results of any that gave none."""
+    parts = [finding["answer"] for finding in findings]
+    unexplained = [result for finding in findings if not finding["answer"] for result in finding["results"]]
+    if unexplained:
+        parts += ["What the tools returned so far:", *map(_as_code, unexplained)]
+    parts += [finding["problem"] for finding in findings]
+    return "\n\n".join(dict.fromkeys(filter(None, parts)))
+
+
+def _as_code(result: str) -> str:
+    """Fenced, so that text from a page or a row is not rendered as Markdown."""
+    if len(result) > _RESULT_CHARACTERS_FOR_USER:
+        result = result[:_RESULT_CHARACTERS_FOR_USER].rstrip("0123456789.,") + "…"
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", result)), default=0))
+    return f"{fence}text\n{result}\n{fence}"

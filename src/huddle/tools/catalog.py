@@ -1,0 +1,9 @@
+"""The tools that a specialist's file may name, besides those in `tools.yaml`."""
+
+from langchain_core.tools import BaseTool
+
+from huddle.tools.web import extract_info, search_hdb_amenities, web_search
+
+LOCAL_TOOLS: dict[str, BaseTool] = {
+    tool.name: tool for tool in (web_search, search_hdb_amenities, extract_info)
+}

@@ -1,0 +1,9 @@
+"""How a tool says no."""
+
+
+class ToolFailure(ValueError):
+    """A tool could not do its job. The message is written for the model, which may try another way."""
+
+
+class ToolUnavailable(ToolFailure):
+    """The service behind a tool is down or not set up. The user is told too, whatever the model says."""

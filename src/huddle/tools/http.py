@@ -1,0 +1,82 @@
+"""HTTP for tools: one connection pool for each event loop."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+
+from huddle.tools.errors import ToolUnavailable
+
+TIMEOUT_SECONDS = 30
+MAX_BODY_BYTES = 5_000_000
+RETRY_DELAYS = (0.5, 1.5)
+_RETRY_STATUSES = {429, 500, 502, 503, 504}
+
+_Holder = AsyncGenerator[aiohttp.ClientSession, None]
+_sessions: dict[tuple[asyncio.AbstractEventLoop, bool], tuple[aiohttp.ClientSession, _Holder]] = {}
+
+
+async def session(*, proxied: bool) -> aiohttp.ClientSession:
+    key = (asyncio.get_running_loop(), proxied)
+    if key not in _sessions:
+        holder = _hold_session(key)
+        _sessions[key] = (await anext(holder), holder)
+    return _sessions[key][0]
+
+
+async def _hold_session(key: tuple[asyncio.AbstractEventLoop, bool]) -> _Holder:
+    """A generator, because a loop closes its generators at shutdown and offers no other hook."""
+    async with aiohttp.ClientSession(
+        timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), trust_env=key[1]
+    ) as opened:
+        try:
+            yield opened
+        finally:
+            del _sessions[key]
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: dict[str, Any]
+
+
+async def call_json(service: str, method: str, url: str, **options: Any) -> Reply:
+    """Call a JSON API, retrying passing faults. Errors never quote the URL, which may hold a key."""
+    for delay in RETRY_DELAYS:
+        try:
+            reply = await _call_once(service, method, url, options)
+            if reply.status not in _RETRY_STATUSES:
+                return reply
+        except _Unreachable:
+            pass
+        await asyncio.sleep(delay)
+    return await _call_once(service, method, url, options)
+
+
+class _Unreachable(ToolUnavailable):
+    pass
+
+
+async def _call_once(service: str, method: str, url: str, options: dict[str, Any]) -> Reply:
+    content = bytearray()
+    try:
+        async with (await session(proxied=True)).request(method, url, **options) as response:
+            async for piece in response.content.iter_any():
+                content += piece
+                if len(content) > MAX_BODY_BYTES:
+                    raise ToolUnavailable(f"{service} sent more than {MAX_BODY_BYTES:,} bytes.")
+    except TimeoutError:
+        raise ToolUnavailable(f"{service} did not answer within {TIMEOUT_SECONDS} seconds.") from None
+    except aiohttp.ClientError:
+        raise _Unreachable(f"{service} could not be reached.") from None
+    try:
+        body = json.loads(content)
+    except ValueError:
+        body = None
+    if not isinstance(body, dict) and response.ok:
+        raise ToolUnavailable(f"{service} sent a reply that is not a JSON object.")
+    return Reply(response.status, body if isinstance(body, dict) else {})

@@ -1,0 +1,97 @@
+"""Toolbox tools as models get them: guarded, and answering with a count, a preview and a table handle."""
+
+import asyncio
+import json
+from typing import Any
+
+from langchain_core.tools import BaseTool, StructuredTool
+from pydantic import BaseModel
+
+from huddle.evidence.tables import Row, compact_json, preview, save_table
+from huddle.evidence.turn import current_turn
+from huddle.tools.data_status import data_notice
+from huddle.tools.errors import ToolFailure
+from huddle.tools.sql_guard import UnsafeSql, guard
+from huddle.tools.toolbox import call_toolbox, remote_tool
+from huddle.tools.toolbox_config import toolbox_config
+
+MAX_TABLE_ROWS = 5000
+
+_wrapped: dict[str, tuple[BaseTool, BaseTool]] = {}
+
+
+async def sql_tool(name: str) -> BaseTool:
+    remote = await remote_tool(name)
+    if name not in _wrapped or _wrapped[name][0] is not remote:
+        _wrapped[name] = (remote, _wrap(remote))
+    return _wrapped[name][1]
+
+
+def _wrap(remote: BaseTool) -> BaseTool:
+    async def run(**arguments: Any) -> tuple[str, str | None]:
+        given = {name: value for name, value in arguments.items() if value not in (None, "")}
+        return await _run(remote.name, given)
+
+    schema = remote.args_schema
+    assert isinstance(schema, type) and issubclass(schema, BaseModel)
+    # Models write `block: 100`. An unknown filter must not pass, or the result would silently ignore it.
+    forgiving = type(
+        schema.__name__, (schema,), {"model_config": {"coerce_numbers_to_str": True, "extra": "forbid"}}
+    )
+    return StructuredTool(
+        name=remote.name,
+        description=remote.description.partition("\n\nArgs:")[0],  # the schema repeats what follows
+        args_schema=forgiving,
+        coroutine=run,
+        response_format="content_and_artifact",
+    )
+
+
+async def _run(name: str, arguments: dict[str, Any]) -> tuple[str, str | None]:
+    """The text for the model, and the table's handle."""
+    config = toolbox_config()
+    notice = await data_notice() if config.reads_sales(name) else ""
+    about, rows = await (_raw_query if config.tools[name].raw_sql else _curated_query)(name, arguments)
+    total = about.pop("total", len(rows))
+    rows = rows[:MAX_TABLE_ROWS]
+    shown = preview(rows)
+    handle = await save_table(current_turn.get().store, rows) if rows else None
+    result: dict[str, Any] = {"warning": notice} if notice else {}
+    result |= {**about, "total": total}
+    if handle:
+        result["table"] = handle
+    if not rows:
+        result["empty"] = "No rows matched."
+    elif len(shown) < total:
+        result["preview"] = f"The first {len(shown)} of {total} rows. The table holds {len(rows)}."
+    return compact_json({**result, "rows": shown}), handle
+
+
+async def _raw_query(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Row]]:
+    try:
+        statement = await asyncio.to_thread(guard, arguments.get("sql", ""), max_rows=MAX_TABLE_ROWS)
+    except UnsafeSql as error:
+        raise ToolFailure(str(error)) from None
+    (result,) = await call_toolbox(name, {"sql": statement})
+    return {"total": int(result["total"])}, json.loads(result["rows"])
+
+
+async def _curated_query(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Row]]:
+    """A tool may return plain rows, or one `result` column of JSON that also describes them."""
+    rows = await call_toolbox(name, arguments)
+    about = _envelope(rows)
+    if about is None:
+        return {}, rows
+    if "error" in about:
+        raise ToolFailure(about["error"])
+    return about, about.pop("rows")
+
+
+def _envelope(rows: list[Row]) -> dict[str, Any] | None:
+    if len(rows) != 1 or list(rows[0]) != ["result"]:
+        return None
+    try:
+        value = json.loads(rows[0]["result"])
+    except (TypeError, ValueError):
+        return None
+    return value if isinstance(value, dict) and ("rows" in value or "error" in value) else None

@@ -1,0 +1,76 @@
+"""Talk to a graph in process, on a thread of its own."""
+
+import json
+from dataclasses import dataclass, field
+from importlib import import_module
+from uuid import uuid4
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command
+
+from tests.support.offline import REPOSITORY
+
+GRAPHS = list(json.loads((REPOSITORY / "langgraph.json").read_text())["graphs"])
+MODEL_GRAPHS = [name for name in GRAPHS if name != "toto"]
+TEAM_GRAPHS = [name for name in GRAPHS if name not in ("toto", "collaboration", "concierge", "research")]
+
+
+def graph_module(name):
+    return import_module(f"huddle.graphs.{name}.graph")
+
+
+@dataclass
+class Exchange:
+    output: dict = field(default_factory=dict)
+    chunks: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+    interrupts: list = field(default_factory=list)
+
+    @property
+    def answer(self):
+        return self.output["messages"][-1].text
+
+    @property
+    def receipt(self):
+        return self.output["receipt"]
+
+    @property
+    def tools(self):
+        return [(line["tool"], line["ok"]) for line in self.receipt["tool_calls"]]
+
+
+class Conversation:
+    def __init__(self, graph, **context):
+        compiled = graph_module(graph).graph if isinstance(graph, str) else graph
+        self.graph = compiled.copy({"checkpointer": InMemorySaver(), "store": InMemoryStore()})
+        self.config = {"configurable": {"thread_id": str(uuid4())}}
+        self.context = context
+
+    async def ask(self, content, **context):
+        return await self.run(
+            {"messages": [{"role": "user", "content": content}]}, {**self.context, **context}
+        )
+
+    async def resume(self, value):
+        return await self.run(Command(resume=value), None)
+
+    async def run(self, given, context=None):
+        exchange = Exchange()
+        modes = ["values", "messages", "custom"]
+        async for inside, mode, data in self.graph.astream(
+            given,
+            self.config,
+            context=context or None,
+            stream_mode=modes,
+            subgraphs=True,
+            output_keys=self.graph.output_channels,
+        ):
+            if mode == "messages":
+                exchange.chunks.append(data[0])
+            elif mode == "custom":
+                exchange.events.append(data)
+            elif not inside:
+                exchange.output = data
+        exchange.interrupts = [pause.value for pause in (await self.graph.aget_state(self.config)).interrupts]
+        return exchange

@@ -1,0 +1,123 @@
+"""A stand-in model that makes the shortest correct move under any architecture.
+
+It is told how each errand is done, but knows a result only if the request in front of it holds it.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.support.chat import Call, Reply, call, text_of
+
+
+@dataclass(frozen=True)
+class Part:
+    specialist: str
+    task: str
+    tool: str
+    arguments: dict | Callable  # a callable gets the facts of the parts that it needs
+    finds: str  # a pattern whose group is the fact, in the tool's result
+    says: str  # a sentence with {} for the fact
+    needs: tuple["Part", ...] = ()
+
+    def fact_in(self, text):
+        said = re.escape(self.says).replace(r"\{\}", "(.+?)")
+        match = re.search(self.finds, text) or re.search(said, text)
+        return match[1] if match else None
+
+
+@dataclass(frozen=True)
+class Errand:
+    question: str
+    parts: tuple[Part, ...] = ()
+    closing: str = ""
+
+
+class Playbook:
+    def __init__(self, *errands):
+        self.errands = errands
+
+    def __call__(self, request):
+        errand, parts, text = self._situation(request)
+        move = Move(request, errand, parts, text)
+        return move.use_tools() or move.delegate() or move.answer()
+
+    def _situation(self, request):
+        """The errand, the parts that this agent was asked for, and all that it has seen since."""
+        for index in reversed(range(len(request.messages))):
+            if request.messages[index]["role"] != "user":
+                continue
+            asked = text_of(request.messages[index])
+            own = asked.rpartition("Your task: ")[2]
+            seen = "\n".join(map(text_of, request.messages[index:]))
+            for errand in sorted(self.errands, key=lambda errand: errand.question not in asked):
+                parts = [part for part in errand.parts if errand.question in own or part.task in own]
+                if parts or errand.question in asked:
+                    return errand, parts or list(errand.parts), seen
+        raise AssertionError(f"no errand matches {request.messages[-1]}")
+
+
+class Move:
+    def __init__(self, request, errand, parts, text):
+        self.request, self.errand, self.parts, self.text = request, errand, parts, text
+        self.tools = request.tools
+        self.open = [part for part in parts if not part.fact_in(text)]
+        self.ready = [part for part in self.open if all(need.fact_in(text) for need in part.needs)]
+
+    def use_tools(self):
+        mine = [part for part in self.ready if part.tool in self.tools]
+        if mine and not any(result.startswith("Error") for result in self.request.results):
+            return Reply(calls=[Call(part.tool, self._arguments(part)) for part in mine])
+
+    def delegate(self):
+        for name in ("assign", "plan"):
+            if name in self.tools and not self.parts:
+                return call(name, reply=self.errand.closing)
+        if "Error:" in self.text or "could not" in self.text or not self.ready:
+            return None
+        if "plan" in self.tools:
+            return call("plan", assignments=[self._step(part) for part in self.open])
+        if "assign" in self.tools:
+            assignments = [{"specialist": part.specialist, "task": self._task(part)} for part in self.ready]
+            may_mark = "last" in self.tools["assign"]["parameters"]["properties"]
+            alone = len(self.open) == 1 and all(
+                part in (*self.open, *self.open[0].needs) for part in self.parts
+            )
+            return call("assign", assignments=assignments, **({"last": alone} if may_mark else {}))
+        first = self.ready[0]
+        if "hand_over" in self.tools:
+            return call("hand_over", to=first.specialist, note="Over to you.")
+        if f"transfer_to_{first.specialist}" in self.tools:
+            return call(f"transfer_to_{first.specialist}")
+        calls = [made for part in self.ready if (made := self._as_tool(part))]
+        return Reply(calls=calls) if calls else None
+
+    def answer(self):
+        found = [part.says.format(fact) for part in self.parts if (fact := part.fact_in(self.text))]
+        if self.parts and not found:
+            return Reply("I could not find that out, because a tool failed.")
+        return Reply(" ".join([*found, self.errand.closing]).strip())
+
+    def _arguments(self, part):
+        facts = [need.fact_in(self.text) for need in part.needs]
+        return part.arguments(*facts) if callable(part.arguments) else part.arguments
+
+    def _task(self, part):
+        known = [need.says.format(fact) for need in part.needs if (fact := need.fact_in(self.text))]
+        return " ".join([part.task, *known])
+
+    def _step(self, part):
+        return {
+            "id": str(self.parts.index(part) + 1),
+            "specialist": part.specialist,
+            "task": self._task(part),
+            "depends_on": [str(self.parts.index(need) + 1) for need in part.needs if need in self.open],
+        }
+
+    def _as_tool(self, part):
+        if f"ask_{part.specialist}" in self.tools:
+            return Call(f"ask_{part.specialist}", {"task": self._task(part)})
+        if "call_agent" in self.tools:
+            return Call("call_agent", {"name": part.specialist, "question": self._task(part)})
+        if "task" in self.tools:
+            return Call("task", {"subagent_type": part.specialist, "description": self._task(part)})

@@ -1,0 +1,75 @@
+import pytest
+
+from huddle.settings import Settings
+from huddle.team.loader import load_team, read_specialist
+from tests.support.offline import REPOSITORY
+
+GOOD = "---\ndescription: Knows things\ntools: [web_search]\ntoolset: hdb-by-town\n---\nBe helpful.\n"
+
+
+def written(folder, content, name="helper.md"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        GOOD,
+        "\ufeff" + GOOD,
+        GOOD.replace("\n", "\r\n"),
+        "\n" + GOOD,
+        GOOD.replace("[web_search]", "web_search"),
+    ],
+)
+def test_a_file_as_people_save_it(tmp_path, content):
+    member = read_specialist(written(tmp_path, content))
+    assert (member.name, member.description, member.prompt) == ("helper", "Knows things", "Be helpful.")
+    assert member.tools[0].name == "web_search" and "count-hdb-flats-by-town" in member.tools
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (GOOD.replace("description", "descripton"), "descripton"),
+        ("Just a prompt", "description"),
+        (GOOD.replace("web_search", "web_serch"), "tools: 'web_serch'"),
+        (GOOD.replace("hdb-by-town", "nope"), "toolset: 'nope'"),
+        (GOOD.replace("toolset: hdb-by-town", "approve: [fly]"), "approve: 'fly'"),
+        (GOOD.replace("[web_search]", "[web_search"), "front matter"),
+        (GOOD.replace("Be helpful.", ""), "prompt"),
+        (GOOD.encode("utf-16"), "encoding"),
+        pytest.param(GOOD + "x" * 100_000, "size", id="huge"),
+    ],
+)
+def test_a_mistake_names_the_file_and_the_field(tmp_path, content, cause):
+    with pytest.raises(ValueError, match=rf"helper\.md: {cause}"):
+        read_specialist(written(tmp_path, content))
+
+
+def test_a_folder_adds_and_replaces_specialists(tmp_path, configure):
+    written(tmp_path, GOOD)
+    written(tmp_path, GOOD, "web.md")
+    configure(HUDDLE_SPECIALISTS=tmp_path)
+    team = load_team.__wrapped__()
+    assert team.names[-1] == "helper" and "sql" in team.names
+    assert team["web"].prompt == "Be helpful."
+
+
+def test_raw_sql_can_be_taken_away(configure):
+    assert "execute-sql-tool" in load_team.__wrapped__()["sql"].tools
+    configure(HUDDLE_RAW_SQL="false")
+    assert load_team.__wrapped__()["sql"].tools == (
+        "price-stats",
+        "find-sales",
+        "check-price",
+        "postgres-list-tables",
+    )
+
+
+def test_every_setting_is_in_the_example_file():
+    example = (REPOSITORY / ".env.example").read_text()
+    names = [
+        field.validation_alias or f"HUDDLE_{name.upper()}" for name, field in Settings.model_fields.items()
+    ]
+    assert [name for name in names if f"{name}=" not in example] == []

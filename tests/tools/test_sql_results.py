@@ -1,0 +1,93 @@
+"""SQL results as a model receives them, from real Toolbox and Postgres."""
+
+import json
+from datetime import date
+
+import psycopg
+import pytest
+
+from huddle.settings import Settings
+from huddle.stack import hold_stack
+from huddle.tools.toolbox import use_toolbox
+from tests.support.chat import call
+from tests.support.conversation import Conversation
+
+SALES = "hdb_combined_resale_flat_prices"
+
+
+async def result_of(model, tool, **arguments):
+    model.script(call(tool, **arguments), "That is what I found.")
+    turn = await Conversation("react").ask("Look it up", team=["sql"])
+    return model.requests[-1].results[0], turn
+
+
+async def test_many_rows_become_a_count_a_preview_and_a_handle(model):
+    text, turn = await result_of(model, "execute-sql-tool", sql="SELECT n FROM generate_series(1, 500000) n")
+    result = json.loads(text)
+    assert (result["total"], result["rows"][:2]) == (500_000, [{"n": 1}, {"n": 2}])
+    assert result["preview"] == "The first 40 of 500000 rows. The table holds 5000."
+    assert list(turn.output["messages"][-1].response_metadata["tables"]) == [result["table"]]
+
+
+async def test_wide_rows_still_give_a_bounded_preview(model):
+    text, _ = await result_of(
+        model, "execute-sql-tool", sql="SELECT repeat('x', 9000) FROM generate_series(1, 50)"
+    )
+    assert len(text) < 8000 and json.loads(text)["total"] == 50
+
+
+async def test_no_rows_is_a_clear_success(model):
+    text, turn = await result_of(
+        model, "execute-sql-tool", sql=f"SELECT * FROM {SALES} WHERE town = 'NOWHERE'"
+    )
+    assert json.loads(text)["empty"] == "No rows matched."
+    assert turn.tools == [("execute-sql-tool", True)]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "cause"),
+    [
+        ("execute-sql-tool", {"sql": f"SELECT nope FROM {SALES}"}, '"nope" does not exist'),
+        ("execute-sql-tool", {"sql": f"DELETE FROM {SALES}"}, "SELECT"),
+        ("price-stats", {"place": "Atlantis"}, "Atlantis"),
+        ("price-stats", {"town": "Bishan"}, "town: Extra inputs are not permitted"),
+        ("check-price", {"block": "100"}, "Field required"),
+    ],
+)
+async def test_an_error_reaches_the_model_as_an_error(model, tool, arguments, cause):
+    text, turn = await result_of(model, tool, **arguments)
+    assert text.startswith("Error: ") and cause.lower() in text.lower()
+    assert turn.tools == [(tool, False)]
+
+
+async def test_arguments_as_models_write_them(model):
+    text, _ = await result_of(
+        model, "find-sales", place="Toa Payoh", block=100, limit="2", flat_type=None, from_month=2019
+    )
+    assert [row["block"] for row in json.loads(text)["rows"]] == ["100", "100"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"), [("price-stats", {}), ("execute-sql-tool", {"sql": f"TABLE {SALES}"})]
+)
+async def test_every_result_from_the_sample_is_marked(model, tool, arguments):
+    text, turn = await result_of(model, tool, **arguments)
+    assert "made-up prices" in json.loads(text)["warning"] and "made-up prices" in turn.answer
+    assert f"{date.today():%Y-%m-%d}" in model.requests[0].system
+
+
+async def test_a_follow_up_that_reuses_sample_figures_is_marked_too(model):
+    chat = Conversation("react", grounding="off")
+    model.script(call("price-stats"), "It is $500,000.", "As I said, $500,000.", "You are welcome.")
+    answers = [(await chat.ask(text)).answer for text in ("Median?", "Again?", "Thanks")]
+    assert ["made-up prices" in answer for answer in answers] == [True, True, False]
+
+
+async def test_results_say_that_the_data_is_loading_or_failed_to(model, tmp_path):
+    with hold_stack(Settings(home=tmp_path), fill=False) as stack:
+        use_toolbox(stack.toolbox_url)
+        text, turn = await result_of(model, "execute-sql-tool", sql=f"SELECT count(*) FROM {SALES}")
+        assert "still loading" in text and "still loading" in turn.answer
+        with psycopg.connect(stack.database_url) as database:
+            database.execute("UPDATE hdb_data_status SET state = 'failed', detail = 'a.csv, line 3'")
+        assert "a.csv, line 3" in (await result_of(model, "price-stats"))[1].answer

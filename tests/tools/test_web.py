@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+from huddle.tools.errors import ToolFailure
+from huddle.tools.web import extract_info, search_hdb_amenities, web_search
+from tests.support.search import SERP_KEY
+
+
+@pytest.fixture(params=["tavily", "serpapi"])
+def search(request, hosted, configure):
+    configure(SERP_API_KEY=SERP_KEY, **({"TAVILY_API_KEY": None} if request.param == "serpapi" else {}))
+    yield hosted.search
+    assert all(("engine" in sent) == (request.param == "serpapi") for sent in hosted.search.requests)
+
+
+async def test_results_keep_their_urls(search):
+    first = json.loads(await web_search.ainvoke({"query": "house price"}))["results"][0]
+    assert first["url"] == "https://homes.example/prices"
+    assert "$412,300" in first["content"]
+
+
+async def test_no_results_is_said_plainly(search):
+    assert "No results" in await web_search.ainvoke({"query": "zzz"})
+
+
+async def test_a_long_query_is_refused_before_it_is_sent(search):
+    with pytest.raises(ToolFailure, match="400 characters; this has 500"):
+        await web_search.ainvoke({"query": "x" * 500})
+    assert not search.requests
+
+
+async def test_a_passing_fault_is_retried(search):
+    faults = [500, 429]
+    search.fault = lambda: faults.pop() if faults else None
+    assert "412,300" in await web_search.ainvoke({"query": "house"})
+
+
+async def test_a_rejected_key_names_its_variable_and_is_not_quoted(search):
+    search.fault = lambda: 401
+    with pytest.raises(ToolFailure, match=r"Check (TAVILY|SERP)_API_KEY\.$"):
+        await web_search.ainvoke({"query": "house"})
+    assert len(search.requests) == 1
+
+
+async def test_a_plan_limit_is_not_retried(hosted):
+    hosted.search.fault = lambda: 432
+    with pytest.raises(ToolFailure, match="limit is used up"):
+        await web_search.ainvoke({"query": "house"})
+    assert len(hosted.search.requests) == 1
+
+
+async def test_no_key_names_both_variables(hosted, configure):
+    configure(TAVILY_API_KEY=None)
+    with pytest.raises(ToolFailure, match="TAVILY_API_KEY or SERP_API_KEY"):
+        await web_search.ainvoke({"query": "house"})
+
+
+async def test_amenities_are_searched_for_in_singapore(hosted):
+    await search_hdb_amenities.ainvoke({"query": "schools near Queenstown"})
+    assert hosted.search.requests[0]["query"] == "schools near Queenstown Singapore"
+
+
+async def test_a_page_is_read_for_an_aspect(hosted):
+    assert "412,300" in await extract_info.ainvoke({"url": "https://homes.example/prices", "aspect": "price"})
+    assert hosted.search.requests[0]["query"] == "price"
+    with pytest.raises(ToolFailure, match="could not be read: Failed to fetch"):
+        await extract_info.ainvoke({"url": "https://gone.example/", "aspect": "price"})
