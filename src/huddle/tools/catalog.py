@@ -2,8 +2,11 @@
 
 from langchain_core.tools import BaseTool
 
+from huddle.tools.maths.tools import calculator, symbolic_math
+from huddle.tools.python import run_python
 from huddle.tools.web import extract_info, search_hdb_amenities, web_search
 
 LOCAL_TOOLS: dict[str, BaseTool] = {
-    tool.name: tool for tool in (web_search, search_hdb_amenities, extract_info)
+    tool.name: tool
+    for tool in (web_search, search_hdb_amenities, extract_info, run_python, calculator, symbolic_math)
 }

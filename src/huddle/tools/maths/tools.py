@@ -1,0 +1,43 @@
+"""The maths tools that models call."""
+
+from typing import Annotated, Literal
+
+from langchain_core.tools import tool
+
+from huddle.tools.errors import ToolFailure
+from huddle.tools.maths.pool import work_out
+
+MAX_INPUT_CHARACTERS = 1000
+
+
+@tool
+async def calculator(expression: str) -> str:
+    """Work out arithmetic, such as round(1200 * 1.05^3, 2). Has sqrt, ln, log10, sin, factorial and so on."""
+    _check_size(expression)
+    return await work_out("calculator", {"expression": expression})
+
+
+@tool
+async def symbolic_math(
+    operation: Literal["solve", "simplify", "differentiate", "integrate"],
+    expression: Annotated[str | list[str], "An expression, or equations separated by commas"],
+    variable: Annotated[str | list[str] | None, "One, or several separated by commas"] = None,
+    lower: str | float | None = None,
+    upper: str | float | None = None,
+) -> str:
+    """Exact algebra and calculus. lower and upper bound an integral; oo is infinity."""
+    given = {"expression": expression, "variable": variable, "lower": lower, "upper": upper}
+    texts = {name: _as_text(value) for name, value in given.items()}
+    _check_size("".join(texts.values()))
+    return await work_out("symbolic", {"operation": operation, **texts})
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    return "" if value is None else str(value).strip()
+
+
+def _check_size(text: str) -> None:
+    if len(text) > MAX_INPUT_CHARACTERS:
+        raise ToolFailure(f"The limit is {MAX_INPUT_CHARACTERS:,} characters; this has {len(text):,}.")
