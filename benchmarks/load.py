@@ -16,6 +16,7 @@ from typing import NamedTuple
 import psutil
 import psycopg
 
+from benchmarks.verdict import conclude
 from huddle.database.sales_file import find_files
 from huddle.database.status import SALES
 from huddle.settings import Settings
@@ -110,9 +111,7 @@ def main() -> None:
             "memory": (large.loader_mb + large.postgres_mb) / (full.loader_mb + full.postgres_mb),
         }.items():
             targets[f"{name} no worse than linear (x{growth:.1f})"] = growth <= options.times
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED'}: {target}")
-    sys.exit(not all(targets.values()))
+    conclude(targets)
 
 
 if __name__ == "__main__":

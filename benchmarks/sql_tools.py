@@ -6,7 +6,6 @@ Run as `python -m benchmarks.sql_tools [FOLDER]`. Exits with status 1 if a targe
 import argparse
 import asyncio
 import json
-import sys
 import time
 from pathlib import Path
 from statistics import median, quantiles
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 import psycopg
 from toolbox_core import ToolboxClient
 
+from benchmarks.verdict import conclude
 from huddle.database.load import load_files
 from huddle.database.status import SALES
 from huddle.settings import Settings
@@ -122,9 +122,7 @@ def main() -> None:
     if options.times > 1:
         growth = median(runs[1].curated_ms) / median(runs[0].curated_ms)
         targets[f"curated latency no worse than linear (x{growth:.1f})"] = growth <= options.times
-    for target, met in targets.items():
-        print(f"{'met' if met else 'MISSED'}: {target}")
-    sys.exit(not all(targets.values()))
+    conclude(targets)
 
 
 if __name__ == "__main__":

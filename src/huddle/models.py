@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import lru_cache
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_openai import ChatOpenAI
@@ -14,6 +15,14 @@ OPENROUTER = "openrouter:"
 
 class ModelFailure(RuntimeError):
     """The model service cannot answer. A RuntimeError, so that the Agent Server shows the message."""
+
+
+class ChatCompletions(ChatOpenAI):
+    def _get_request_payload(self, *arguments: Any, **options: Any) -> dict[str, Any]:
+        """The SDK walks typed arguments value by value, to no effect; `extra_body` is sent as it is."""
+        payload = super()._get_request_payload(*arguments, **options)
+        bulk = {key: payload.pop(key) for key in ("messages", "tools") if key in payload}
+        return {**payload, "messages": [], "extra_body": bulk}
 
 
 def key_variable(name: str) -> str:
@@ -55,7 +64,7 @@ def _build(name: str, key: SecretStr, url: str, timeout: float) -> BaseChatModel
         _ = model.client.chat  # the SDK would import it lazily, on the event loop
         return model
     name = name.removeprefix("openai:")
-    return ChatOpenAI(
+    return ChatCompletions(
         model=name,
         api_key=key,
         base_url=url,

@@ -51,8 +51,11 @@ class Finding(TypedDict):
 
     specialist: str
     task: str
+    label: str  # a plan's id for the step
+    ok: bool  # a tool call worked, or it answered without needing one
     answer: str  # empty when it stopped without one
     results: list[str]
+    tables: list[str]  # handles
     problem: str  # why it stopped short, if it did
     signals: list[Signal]
 

@@ -48,6 +48,7 @@ class Request:
         self.messages = body["messages"]
         self.tools = {tool["function"]["name"]: tool["function"] for tool in body.get("tools", [])}
         self.usage = None
+        self.depth = 0  # the longest chain of calls that ended before this began, plus one
 
     @property
     def system(self):
@@ -78,6 +79,7 @@ class ChatService:
         self.requests, self.mistakes, self.steps = [], [], []
         self.brain = self._next_step
         self.delay = 0
+        self.strict = True
         self.busy = self.most_busy = 0
 
     def script(self, *steps):
@@ -86,6 +88,9 @@ class ChatService:
     def verify(self):
         assert not self.mistakes
         assert not self.steps, "scripted steps were left unused"
+
+    def calls_in_sequence(self):
+        return max(request.depth for request in self.requests)
 
     def routes(self):
         return [
@@ -100,6 +105,7 @@ class ChatService:
 
     async def _serve(self, http):
         request = Request(await http.json())
+        request.depth = 1 + max((sent.depth for sent in self.requests[-50:] if sent.usage), default=0)
         self.requests.append(request)
         reply = self._reply_to(request, http.headers.get("Authorization", ""))
         self.busy += 1
@@ -119,7 +125,8 @@ class ChatService:
         if authorization != f"Bearer {KEY}":
             return Failure(401, f"Incorrect API key provided: {authorization.removeprefix('Bearer ')}")
         try:
-            assert (rule := broken_rule(request.body)) is None, rule
+            rule = broken_rule(request.body) if self.strict else None
+            assert rule is None, rule
             reply = self.brain(request)
         except Exception as error:
             self.mistakes.append(repr(error))

@@ -1,5 +1,7 @@
 """Model-written errands for the playbook stand-in."""
 
+from dataclasses import replace
+
 from tests.support.playbook import Errand, Part
 
 BISHAN_MEDIAN = Part(
@@ -35,7 +37,54 @@ THREE_THINGS = Errand(
 )
 GREETING = Errand("Hello there!", closing="Hello! Ask me about HDB resale flats.")
 
-ERRANDS = (BISHAN, HOUSE, THREE_THINGS, GREETING)
+REVERSAL = Part(
+    "python",
+    "Reverse 'huddle'.",
+    "run_python",
+    {"code": "'huddle'[::-1]"},
+    r"\b(eldduh)\b",
+    "Backwards it reads {}, letter for letter.",
+)
+SEARCHED_PRICE = replace(
+    HOUSE_PRICE,
+    task="Search for the house price.",
+    tool="web_search",
+    arguments={"query": "average house price"},
+)
+UPLIFT = Part(
+    "python",
+    "Add 2% to the price.",
+    "run_python",
+    lambda price: {"code": f"print(round({price.replace(',', '')} * 1.02))"},
+    r"\b(420546)\b",
+    "With 2% on top it comes to ${} in all.",
+    needs=(SEARCHED_PRICE,),
+)
+TEMPERATURE = Part(
+    "web",
+    "Find Oslo's temperature.",
+    "web_search",
+    {"query": "Oslo temperature"},
+    r"Oslo is (\d+) degrees",
+    "It is {} degrees there.",
+)
+PRODUCT = Part(
+    "symbolic",
+    "Multiply the temperature by 234,567,821.",
+    "calculator",
+    lambda degrees: {"expression": f"{degrees} * 234567821"},
+    r"\b(3987652957)\b",
+    "The product is {} exactly.",
+    needs=(TEMPERATURE,),
+)
+
+REVERSE = Errand("Reverse the string 'huddle' in Python.", (REVERSAL,))
+PRICE_PLUS_TWO = Errand("Search the average house price, then compute it plus 2%.", (SEARCHED_PRICE, UPLIFT))
+TEMPERATURE_TIMES = Errand(
+    "Search the temperature in Oslo, then multiply it by 234,567,821.", (TEMPERATURE, PRODUCT)
+)
+
+ERRANDS = (BISHAN, HOUSE, THREE_THINGS, GREETING, REVERSE, PRICE_PLUS_TWO, TEMPERATURE_TIMES)
 
 
 def errand_for(graph):

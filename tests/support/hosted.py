@@ -16,7 +16,7 @@ class Hosted:
         self.model = ChatService()
         self.search = SearchService()
         self.services = [self.model, self.search]
-        self.url = None
+        self.url = self.thread = None
 
     def reset(self):
         for service in self.services:
@@ -40,7 +40,7 @@ def hosted_services():
         app.add_routes(service.routes())
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
     loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever, daemon=True)
+    thread = hosted.thread = threading.Thread(target=loop.run_forever, daemon=True)
     thread.start()
 
     async def start():

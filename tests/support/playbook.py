@@ -49,6 +49,8 @@ class Playbook:
                 continue
             asked = text_of(request.messages[index])
             own = asked.rpartition("Your task: ")[2]
+            if "handed over to you" in own:
+                own = asked
             seen = "\n".join(map(text_of, request.messages[index:]))
             for errand in sorted(self.errands, key=lambda errand: errand.question not in asked):
                 parts = [part for part in errand.parts if errand.question in own or part.task in own]
@@ -93,7 +95,9 @@ class Move:
         return Reply(calls=calls) if calls else None
 
     def answer(self):
-        found = [part.says.format(fact) for part in self.parts if (fact := part.fact_in(self.text))]
+        whole = "answer the whole question" in self.request.system
+        parts = self.errand.parts if whole else self.parts
+        found = [part.says.format(fact) for part in parts if (fact := part.fact_in(self.text))]
         if self.parts and not found:
             return Reply("I could not find that out, because a tool failed.")
         return Reply(" ".join([*found, self.errand.closing]).strip())

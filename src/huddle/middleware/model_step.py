@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessage
 from langgraph.types import TracePolicy, omit_payload
+from pydantic import ValidationError
 
 from huddle.evidence.turn import current_turn
 from huddle.middleware.brief import Job, tool_schema
@@ -12,7 +13,7 @@ from huddle.middleware.budget import BudgetSpent
 from huddle.middleware.loops import Round, dead_end, rounds
 from huddle.middleware.model_call import call_model
 from huddle.middleware.prompt import Prompt
-from huddle.middleware.replies import refusal, was_cut_off
+from huddle.middleware.replies import refusal, refusal_of_call, was_cut_off
 
 _SAY_SOMETHING = "Your reply was empty. Call a tool, or give your answer."
 
@@ -20,7 +21,9 @@ _SAY_SOMETHING = "Your reply was empty. Call a tool, or give your answer."
 class ModelStep(AgentMiddleware[AgentState[Any], Job]):
     trace_policy = TracePolicy(process_inputs=omit_payload)
 
-    async def awrap_model_call(self, request: ModelRequest[Job], handler: object) -> AIMessage:
+    async def awrap_model_call(
+        self, request: ModelRequest[Job], handler: object
+    ) -> AIMessage | ModelResponse:
         """An empty message ends the agent's loop."""
         job = request.runtime.context
         history = rounds(request.messages)
@@ -31,14 +34,33 @@ class ModelStep(AgentMiddleware[AgentState[Any], Job]):
             job.problem = f"`{job.name}` was stopped because {reason}."
             return AIMessage("")
         try:
-            return await _next_reply(job, _prompt(job, request.messages))
+            reply = await _next_reply(job, _prompt(job, request.messages))
         except BudgetSpent:
             return AIMessage("")
+        if reply.tool_calls and all(_is_sound_signal(job, reply, call) for call in reply.tool_calls):
+            # There is nothing to run, so spare the graph two more steps.
+            results = [ToolMessage("Done.", tool_call_id=call["id"]) for call in reply.tool_calls]
+            return ModelResponse([reply, *results, AIMessage("")])
+        return reply
+
+
+def _is_sound_signal(job: Job, reply: AIMessage, call: ToolCall) -> bool:
+    if not job.is_signal(call["name"]) or refusal_of_call(reply, call):
+        return False
+    try:
+        job.tools[call["name"]].get_input_schema().model_validate(call["args"])
+    except ValidationError:
+        return False
+    return True
 
 
 def _has_handed_on(job: Job, last: Round) -> bool:
     good = [call["name"] for call, result in last.outcomes() if result.status != "error"]
-    return any(map(job.is_signal, good)) or (job.brief.results_only and len(good) == len(last.results))
+    if any(map(job.is_signal, good)):
+        return True
+    # Reading a schema only prepares a query, and one who may write must look first and report after.
+    preparing = job.approve or all(name.endswith("list-tables") for name in good)
+    return job.brief.results_only and len(good) == len(last.results) and not preparing
 
 
 def _prompt(job: Job, messages: list[Any]) -> Prompt:

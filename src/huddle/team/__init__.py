@@ -2,8 +2,9 @@
 
 from huddle.middleware.brief import Brief
 from huddle.middleware.prompt import Prompt
-from huddle.team.consult import HOUSE_RULES, consult
-from huddle.team.decide import Assignment, Decision, decide
+from huddle.team.consult import consult
+from huddle.team.decide import MAX_ASSIGNMENTS, Assignment, Decision, decide
+from huddle.team.delegation import delegate, direct
 from huddle.team.findings import background
 from huddle.team.loader import load_team
 from huddle.team.roster import Team
@@ -13,7 +14,7 @@ from huddle.team.turns import step
 from huddle.team.write_up import write_up
 
 __all__ = [
-    "HOUSE_RULES",
+    "MAX_ASSIGNMENTS",
     "Assignment",
     "Brief",
     "Decision",
@@ -25,6 +26,8 @@ __all__ = [
     "background",
     "consult",
     "decide",
+    "delegate",
+    "direct",
     "load_team",
     "specialist",
     "specialist_node",

@@ -2,10 +2,9 @@
 
 from contextlib import nullcontext
 
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.runtime import get_runtime
-from langgraph.types import Durability
 
 from huddle.evidence.tables import compact_json
 from huddle.evidence.turn import current_turn
@@ -24,31 +23,45 @@ HOUSE_RULES = (
 
 
 async def consult(specialist: Specialist, brief: Brief) -> Finding:
-    turn = current_turn.get()
+    return (await consult_through(specialist, brief))[0]
+
+
+async def consult_through(specialist: Specialist, brief: Brief) -> tuple[Finding, list[Finding]]:
+    """Its own finding, and those of the colleagues that it consulted in turn."""
     job, outage = await _prepare(specialist, brief)
+    messages = await _run(specialist, job, outage)
+    results = [message for message in messages if isinstance(message, ToolMessage)]
+    delegated = [
+        result.artifact for result in results if result.artifact and not job.is_leaf(result.name or "")
+    ]
+    return _finding(job, messages), delegated
+
+
+async def _run(specialist: Specialist, job: Job, outage: str) -> list[BaseMessage]:
+    turn, brief = current_turn.get(), job.brief
     if turn.ledger.stopped:
-        return _finding(job, [])
+        return []
     if not specialist.lead:
         if specialist.name not in turn.ledger.specialists:
             turn.ledger.specialists.append(specialist.name)
         current_voice.get().report("consult", specialist=specialist.name, task=brief.task)
     if outage and not job.tools:
         job.problem = outage
-        return _finding(job, [])
+        return []
     # One that waits on colleagues or on a person must not keep a seat from them.
     async with nullcontext() if specialist.lead or specialist.approve else turn.seats:
-        result = await specialist.agent.ainvoke(
-            {"messages": [HumanMessage(brief.task)]}, context=job, durability=_durability(specialist)
-        )
-    return _finding(job, result["messages"])
+        return await _invoke(specialist, job)
 
 
-def _durability(specialist: Specialist) -> Durability | None:
-    """Reads can be done again after a crash, so only an agent that may write needs every step saved."""
+async def _invoke(specialist: Specialist, job: Job) -> list[BaseMessage]:
+    """Reads can be done again after a crash, so only an agent that may pause is checkpointed, as it stops."""
+    given = {"messages": [HumanMessage(job.brief.task)]}
     execution = get_runtime().execution_info
-    if not (execution and execution.thread_id):
-        return None
-    return "async" if specialist.approve or specialist.lead else "exit"
+    if (specialist.approve or specialist.lead) and execution and execution.thread_id:
+        output = await specialist.agent.ainvoke(given, context=job, durability="exit")
+    else:
+        output = await specialist.unsaved_agent.ainvoke(given, context=job)
+    return list(output["messages"])
 
 
 async def _prepare(specialist: Specialist, brief: Brief) -> tuple[Job, str]:
@@ -70,8 +83,10 @@ async def _prepare(specialist: Specialist, brief: Brief) -> tuple[Job, str]:
 
 
 def _finding(job: Job, messages: list[BaseMessage]) -> Finding:
-    results, signals = [], []
-    for call, result in (outcome for round_ in rounds(messages) for outcome in round_.outcomes()):
+    answer = messages[-1].text if messages else ""
+    results, tables, signals, worked = [], [], [], False
+    history = rounds(messages)
+    for call, result in (outcome for round_ in history for outcome in round_.outcomes()):
         if job.is_signal(call["name"]):
             if result.status != "error":
                 signals.append(Signal(name=call["name"], arguments=call["args"]))
@@ -79,11 +94,18 @@ def _finding(job: Job, messages: list[BaseMessage]) -> Finding:
             continue
         elif result.content != REPEATED:
             results.append(f"{call['name']} {compact_json(call['args'])[:400]} -> {result.text}")
+            tables += [result.artifact] if result.artifact else []
+            worked = worked or result.status != "error"
+    if signals and (parting_words := history[-1].reply.text):
+        results.append(parting_words)
     return Finding(
         specialist=job.name,
         task=job.brief.task,
-        answer=messages[-1].text if messages else "",
+        label=job.brief.label,
+        ok=worked or bool(answer and not results),
+        answer=answer,
         results=results,
+        tables=tables,
         problem=job.problem,
         signals=signals,
     )

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
@@ -10,6 +11,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, Field
 
+from huddle.evidence.turn import current_turn
 from huddle.middleware.brief import lean
 from huddle.middleware.budget import BudgetSpent
 from huddle.middleware.model_call import call_model
@@ -36,16 +38,21 @@ class Decision(BaseModel):
     assignments: list[Assignment] = Field(default=[], max_length=MAX_ASSIGNMENTS)
     reply: str = Field(default="", description="Only with no assignments: your words to the user")
 
-    def check(self) -> None:
-        """Raise ValueError, worded for the model, if this cannot be carried out."""
-
 
 Kind = TypeVar("Kind", bound=Decision)
 
 
-async def decide(kind: type[Kind], team: Team, prompt: Prompt, *, may_answer: bool = False) -> Kind:
+async def decide(
+    kind: type[Kind],
+    team: Team,
+    prompt: Prompt,
+    *,
+    may_answer: bool = False,
+    check: Callable[[Kind], None] = lambda decision: None,
+) -> Kind:
     """With `may_answer`, prose is the lead's answer to the user, and streams.
 
+    `check` raises ValueError, worded for the model, for a decision that cannot be carried out.
     No assignments and no reply means that the specialists' findings are the answer.
     """
     prompt = replace(prompt, system=f"{prompt.system}\nSpecialists:\n{team.roster()}")
@@ -59,11 +66,16 @@ async def decide(kind: type[Kind], team: Team, prompt: Prompt, *, may_answer: bo
         if declined := refusal(reply):
             return kind(reply=declined)
         try:
-            return _read(kind, team, reply, may_answer)
+            decision = _read(kind, team, reply, may_answer)
+            check(decision)
+            return decision
         except ValueError as error:
             complaint = explain(error)
             prompt = prompt.corrected(reply, f"{complaint} Call `{kind.tool_name}` again.")
     if may_answer:
+        current_turn.get().note(
+            f"The lead model twice gave no usable next step, so this may be incomplete. {complaint}"
+        )
         return kind()
     return kind(
         reply="I could not decide which specialist should take this: the model twice gave no usable choice. "
@@ -90,7 +102,6 @@ def _read(kind: type[Kind], team: Team, reply: AIMessage, may_answer: bool) -> K
         decision.reply = ""
     elif not decision.reply.strip() and not may_answer:
         raise ValueError("It held neither an assignment nor a reply.")
-    decision.check()
     return decision
 
 

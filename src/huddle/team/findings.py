@@ -8,19 +8,20 @@ from huddle.state import Finding
 _RESULT_CHARACTERS_FOR_USER = 1500
 
 
-def for_colleague(findings: Sequence[Finding]) -> str:
+def substance(finding: Finding) -> str:
     """A specialist's answer, or its tool results where it gave none."""
-    return "\n\n".join(
-        f"[{finding['specialist']}, asked: {finding['task'][:300]}]\n"
-        + (finding["answer"] or "\n".join(filter(None, [*finding["results"], finding["problem"]])))
-        for finding in findings
-        if finding["answer"] or finding["results"] or finding["problem"]
-    )
+    return finding["answer"] or "\n".join(filter(None, [*finding["results"], finding["problem"]]))
 
 
 def background(question: str, findings: Sequence[Finding] = ()) -> str:
-    found = for_colleague(findings)
-    return f"{question}\n\nFindings so far:\n{found}" if found else question
+    found = [f"{_heading(finding)}\n{text}" for finding in findings if (text := substance(finding))]
+    return "\n\n".join([question, "Findings so far:", *found]).strip() if found else question
+
+
+def _heading(finding: Finding) -> str:
+    step = f"step {finding['label']}, " if finding["label"] else ""
+    tables = f"; tables: {', '.join(finding['tables'])}" if finding["answer"] and finding["tables"] else ""
+    return f"[{step}{finding['specialist']}, asked: {finding['task'][:300]}{tables}]"
 
 
 def for_user(findings: Sequence[Finding]) -> str:

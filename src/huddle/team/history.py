@@ -1,5 +1,6 @@
 """What models are shown of a thread: questions, answers and table handles, never old tool results."""
 
+import re
 from collections.abc import Sequence
 from uuid import uuid4
 
@@ -12,7 +13,7 @@ EARLIER_TURNS = 20
 _WHOLE_TURNS = 2
 _RECENT_CHARACTERS = 4000
 _OLD_QUESTION_CHARACTERS = 500
-_OLD_ANSWER_CHARACTERS = 160
+_OLD_ANSWER_CHARACTERS = 240
 _TABLES = 5
 
 UNANSWERED = (
@@ -46,15 +47,21 @@ def read_ask(messages: Sequence[BaseMessage]) -> Ask:
 
 
 def _shortened(turns: list[list[str]]) -> list[list[str]]:
-    """Follow-ups lean on the last turns. Of older ones, the question and the answer's opening will do."""
+    """Follow-ups lean on the last turns. Of older ones, the question and the figures will do."""
     old, recent = turns[:-_WHOLE_TURNS], turns[-_WHOLE_TURNS:]
     return [
         *(
-            [_clip(asked, _OLD_QUESTION_CHARACTERS), _clip(said, _OLD_ANSWER_CHARACTERS)]
+            [_clip(asked, _OLD_QUESTION_CHARACTERS), _clip(_gist(said), _OLD_ANSWER_CHARACTERS)]
             for asked, said in old
         ),
         *([_clip(asked, _RECENT_CHARACTERS), _clip(said, _RECENT_CHARACTERS)] for asked, said in recent),
     ]
+
+
+def _gist(answer: str) -> str:
+    """The sentences that hold figures, or else the first."""
+    sentences = re.split(r"(?<=[.!?])\s+|\n+", answer.strip())
+    return " ".join([sentence for sentence in sentences if re.search(r"\d", sentence)] or sentences[:1])
 
 
 def _clip(text: str, limit: int) -> str:

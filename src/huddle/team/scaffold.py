@@ -47,8 +47,9 @@ class Order(TypedDict):
 
 
 def assign(name: str, ask: Ask, task: str, *, sees_earlier: bool, **brief: Any) -> Send:
+    task = task or ask["question"]
     if not sees_earlier:
-        ask = Ask(turn_id=ask["turn_id"], question="", earlier=[], tables={})
+        ask = Ask(turn_id=ask["turn_id"], question="", earlier=[], tables=ask["tables"])
     return Send(name, Order(ask=ask, brief={"task": task, **brief}))
 
 

@@ -21,7 +21,8 @@ class Specialist:
     name: str
     description: str
     prompt: str
-    agent: Agent
+    agent: Agent  # saves its state, so that it can pause
+    unsaved_agent: Agent  # the same graph with no checkpoints
     tools: tuple[BaseTool | str, ...] = ()  # a string names a Toolbox tool, loaded when first needed
     approve: tuple[str, ...] = ()
     lead: bool = False  # directs others, on the lead model
@@ -42,4 +43,6 @@ def specialist(
         context_schema=Job,
         name=f"{name}_agent",  # an agent named like its node leaks its messages into the parent's stream
     )
-    return Specialist(name, description, prompt, agent, tools, approve, lead)
+    return Specialist(
+        name, description, prompt, agent, agent.copy({"checkpointer": False}), tools, approve, lead
+    )

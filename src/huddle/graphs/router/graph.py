@@ -40,7 +40,7 @@ def build(team: Team) -> Graph:
             # A lone specialist gets the user's own words, so nothing is lost in a paraphrase.
             assign(part.specialist, ask, ask["question"], sees_earlier=True, speaks=True)
             if alone
-            else assign(part.specialist, ask, part.task or ask["question"], sees_earlier=True)
+            else assign(part.specialist, ask, part.task, sees_earlier=True)
             for part in decision.assignments
         ]
         return Command(goto=parts or "finish", update={"answer": decision.reply})

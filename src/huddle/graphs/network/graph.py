@@ -1,0 +1,58 @@
+"""Network: no lead. Any specialist hands over to any other, and the next turn starts with the last speaker."""
+
+from collections.abc import Awaitable, Callable
+
+from langgraph.types import Command
+
+from huddle.graphs.network.handover import handed_task, handover_tool
+from huddle.state import State
+from huddle.team import Brief, Graph, Specialist, Team, background, consult, load_team, step, turn_graph
+
+PROMPT = (
+    "Do the part of the request that your tools cover, then hand over if a peer is needed for the rest. "
+    "If nothing is left, answer the whole request, findings included. Peers:\n"
+)
+
+
+class Networked(State):
+    speaker: str  # kept from turn to turn
+
+
+def build(team: Team) -> Graph:
+    @step
+    async def open_floor(state: Networked) -> str:
+        names = team.on_duty().names
+        return state["speaker"] if state.get("speaker") in names else names[0]
+
+    def peer_node(member: Specialist) -> Callable[..., Awaitable[Command[str]]]:
+        @step
+        async def speak(state: Networked) -> Command[str]:
+            _ = member.agent  # named in the closure, which is how Studio finds a subgraph
+            ask, findings = state["ask"], state["findings"]
+            peers = team.on_duty().without(member.name)
+            brief = Brief(
+                handed_task(findings[-1]) if findings else ask["question"],
+                ask["earlier"],
+                ask["tables"],
+                background=background(ask["question"], findings) if findings else "",
+                instructions=PROMPT + peers.roster() if peers.names else "",
+                signals=[handover_tool(peers.names)] if peers.names else [],
+                speaks=True,
+            )
+            finding = await consult(member, brief)
+            goto = finding["signals"][0]["arguments"]["to"] if finding["signals"] else "finish"
+            update = {"findings": [finding], "answer": finding["answer"], "speaker": member.name}
+            return Command(goto=goto, update=update)
+
+        return speak
+
+    builder = turn_graph(Networked)
+    builder.add_conditional_edges("begin", open_floor, list(team.names))
+    for member in team:
+        builder.add_node(
+            member.name, peer_node(member), destinations=(*team.without(member.name).names, "finish")
+        )
+    return builder.compile(name="network")
+
+
+graph = build(load_team())

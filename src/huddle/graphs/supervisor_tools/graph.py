@@ -1,0 +1,67 @@
+"""Supervisor with tools: a lead agent calls specialists as tools, and each sees only its task."""
+
+from typing import Any
+
+from langchain_core.tools import BaseTool, StructuredTool, tool
+from pydantic import BaseModel, Field
+
+from huddle.state import State
+from huddle.team import (
+    Brief,
+    Graph,
+    Specialist,
+    Team,
+    delegate,
+    direct,
+    load_team,
+    specialist,
+    step,
+    turn_graph,
+)
+
+PROMPT = (
+    "You supervise specialists, who see only the task that you write. Call independent ones together, and a "
+    "dependent one only when you have its input. If one lacks something, call it again with that, or ask the user."
+)
+
+
+class Task(BaseModel):
+    task: str = Field(description="Complete in itself")
+
+
+@tool
+async def need_context(question: str) -> str:
+    """Ask for something that your task leaves out, rather than guess it."""
+    return "Asked."
+
+
+def as_tool(member: Specialist) -> BaseTool:
+    async def ask(task: str) -> tuple[str, Any]:
+        return await delegate(member, Brief(task, signals=[need_context]))
+
+    return StructuredTool(
+        name=f"ask_{member.name}",
+        description=member.description,
+        args_schema=Task,
+        coroutine=ask,
+        response_format="content_and_artifact",
+    )
+
+
+def build(team: Team) -> Graph:
+    lead = specialist("supervisor", "Directs the team", PROMPT, lead=True)
+    tools = {member.name: as_tool(member) for member in team}
+
+    @step
+    async def supervisor(state: State) -> dict[str, Any]:
+        _ = lead.agent  # named in the closure, which is how Studio finds a subgraph
+        return await direct(lead, state["ask"], [tools[name] for name in team.on_duty().names])
+
+    builder = turn_graph()
+    builder.add_node("supervisor", supervisor)
+    builder.add_edge("begin", "supervisor")
+    builder.add_edge("supervisor", "finish")
+    return builder.compile(name="supervisor_tools")
+
+
+graph = build(load_team())
