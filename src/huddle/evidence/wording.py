@@ -1,0 +1,91 @@
+"""The words around a number that say what it is."""
+
+import re
+from enum import Enum
+from functools import lru_cache
+
+
+class Kind(Enum):
+    PLAIN = "plain"
+    MONEY = "money"
+    PERCENT = "percent"
+    COUNT = "count"
+    MEASURE = "measure"
+
+    def fits(self, other: "Kind") -> bool:
+        return self is other or Kind.PLAIN in (self, other)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+SCALES = {
+    **dict.fromkeys(("k", "thousand"), 1e3),
+    **dict.fromkeys(("m", "mn", "mil", "mln", "million"), 1e6),
+    **dict.fromkeys(("b", "bn", "billion"), 1e9),
+    **dict.fromkeys(("t", "tn", "trn", "trillion"), 1e12),
+}
+CURRENCIES = _words("sgd usd eur gbp myr rm aud jpy cny inr hkd")
+MONTHS = _words(
+    "jan feb mar apr may jun jul aug sep sept oct nov dec january february march april june july august "
+    "september october november december"
+)
+# A number after one of these is part of a name. In an address it may be long.
+ADDRESSES = _words("block blocks blk blks singapore postal postcode bus buses iso")
+NAMES = _words(
+    "ave avenue st street rd road dr drive lor lorong jalan jln lane cres crescent ctrl central ring way "
+    "step option phase terminal figure table section chapter page version python no covid gpt tier top"
+)
+PERIODS = _words("last past previous prior next preceding trailing latest recent")
+UNITS = {
+    **dict.fromkeys(_words("percent pct percentage pp"), Kind.PERCENT),
+    **dict.fromkeys(_words("dollar dollars psf psm") | CURRENCIES, Kind.MONEY),
+    **dict.fromkeys(
+        _words("sale sales transaction transactions flats units rows deals resales records comparables"),
+        Kind.COUNT,
+    ),
+    **dict.fromkeys(
+        _words("sqm sqft sq square m metres meters km year years yrs month months min mins minute minutes"),
+        Kind.MEASURE,
+    ),
+}
+BEFORE_A_COUNT = _words("were was had recorded saw with only just about totalling totaling sold found")
+
+# How far a hedge lets the true value lie below and above, in units of the last digit that is not zero.
+HEDGES = {
+    **dict.fromkeys(_words("about around roughly approximately approx circa some near close ~"), (0.5, 0.5)),
+    **dict.fromkeys(_words("over above more least exceeds exceeding"), (0.0, 1.0)),
+    **dict.fromkeys(_words("nearly almost under below less fewer"), (1.0, 0.0)),
+}
+SPELLED = dict(
+    zip(
+        "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "  # noqa: SIM905
+        "seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety".split(),
+        [*range(1, 20), *range(20, 100, 10)],
+        strict=True,
+    )
+)
+
+_LABEL_COLUMN = re.compile(
+    r"(?:^|_)(?:block|blk|id|postal|postcode|table|date|commence|lease_year|lease_start)$"
+    r"|^(?:year|month|quarter|street|street_name|address|flat_type|place|period)$"
+)
+_COLUMNS = (
+    (Kind.PERCENT, re.compile(r"pct|percent(?!ile)")),
+    (Kind.MONEY, re.compile(r"price|per_sq|psf|psm|asking")),
+    (Kind.MEASURE, re.compile(r"^(?:floor_)?(?:area|sqm)|^(?:remaining_)?lease|^storey")),
+    (Kind.COUNT, re.compile(r"(?:^|_)(?:sales|count|transactions)$|^total$")),
+)
+
+
+@lru_cache(maxsize=512)
+def column_kind(name: str) -> Kind | None:
+    """What a column of this name holds, or None if it holds labels."""
+    if _LABEL_COLUMN.search(name):
+        return None
+    kinds = [kind for kind, pattern in _COLUMNS if pattern.search(name)]
+    # A name such as `price_change` does not say whether it is in dollars or per cent.
+    if not kinds or (kinds[0] is not Kind.PERCENT and re.search("change|growth|share|ratio|count_", name)):
+        return Kind.PLAIN
+    return kinds[0]
