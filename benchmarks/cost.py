@@ -23,7 +23,7 @@ from tests.support.conversation import TEAM_GRAPHS, graph_module
 from tests.support.hosted import hosted_services
 from tests.support.playbook import Playbook
 
-CPU_ROUNDS, TURNS_IN_A_ROUND = 15, 5
+CPU_ROUNDS, TURNS_IN_A_ROUND = 100, 2
 MAX_CPU_RATIO = 1.25
 AS_TOOLS = "create_agent, agents as tools"
 # Calls and calls in sequence for (a), (b), (c); then the peer and the share of its prompt at (d).
@@ -108,9 +108,8 @@ def main():
     for name, cost in costs.items():
         calls = " | ".join(f"{pair[0]}/{pair[1]}" if pair else "" for pair in cost.calls)
         label = f"Huddle `{name}`" if name in TEAM_GRAPHS else name
-        print(
-            f"| {label} | {calls} | {cost.characters:,} | {cost.cpu_ms:.1f} ms (x{cost.cpu_ms / baseline:.2f}) |"
-        )
+        cpu = f"{cost.cpu_ms:.1f} ms (x{cost.cpu_ms / baseline:.2f})"
+        print(f"| {label} | {calls} | {cost.characters:,} | {cpu} |")
     targets = {}
     for name, (limits, peer, share) in TARGETS.items():
         pairs = [(got, limit) for got, limit in zip(costs[name].calls, limits, strict=True) if limit]

@@ -85,9 +85,9 @@ PRODUCT = Part(
 
 # With this, an answer is a short paragraph.
 _CLOSING = (
-    "That is an average over the whole market, so a particular home may differ a good deal with its district, "
-    "age and size. The source gives no breakdown by type of home, and recent deals may not be counted yet. "
-    "Treat it as a guide, and compare recent sales nearby before you make an offer."
+    "That is an average over the whole market, so a particular home may differ a good deal with its "
+    "district, age and size. The source gives no breakdown by type of home, and recent deals may not be "
+    "counted yet. Treat it as a guide, and compare recent sales nearby before you make an offer."
 )
 
 ONE = Errand("What does an average house cost?", (PRICE,), _CLOSING)

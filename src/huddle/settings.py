@@ -39,13 +39,17 @@ class Settings(BaseSettings):
     datagov_api_key: SecretStr | None = None
     database_url: SecretStr | None = None
     reader_password: SecretStr | None = None
+    booker_password: SecretStr | None = None
     toolbox_url: str | None = None
     raw_sql: bool = True
     specialists: Path | None = None
+    public_url: str | None = None
 
     openrouter_url: str = "https://openrouter.ai"
     tavily_url: str = "https://api.tavily.com"
     serpapi_url: str = "https://serpapi.com"
+    weather_url: str = "https://api.open-meteo.com"
+    geocoding_url: str = "https://geocoding-api.open-meteo.com"
     datagov_url: str = "https://api-open.data.gov.sg"
 
     def redact(self, text: str) -> str:

@@ -1,6 +1,8 @@
 """Talk to a graph in process, on a thread of its own."""
 
 import json
+import pickle
+from copy import copy
 from dataclasses import dataclass, field
 from importlib import import_module
 from uuid import uuid4
@@ -46,6 +48,24 @@ class Conversation:
         self.graph = compiled.copy({"checkpointer": InMemorySaver(), "store": InMemoryStore()})
         self.config = {"configurable": {"thread_id": str(uuid4())}}
         self.context = context
+
+    def on_new_thread(self, **context):
+        """Another conversation, sharing this one's checkpointer and Store."""
+        other = copy(self)
+        other.config, other.context = {"configurable": {"thread_id": str(uuid4())}}, context
+        return other
+
+    def checkpoint_bytes(self):
+        saver = self.graph.checkpointer
+        return len(
+            pickle.dumps(
+                [
+                    {thread: dict(saved) for thread, saved in saver.storage.items()},
+                    dict(saver.writes),
+                    dict(saver.blobs),
+                ]
+            )
+        )
 
     async def ask(self, content, **context):
         return await self.run(

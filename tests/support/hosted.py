@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 from aiohttp import web
 
@@ -21,6 +21,22 @@ class Hosted:
     def reset(self):
         for service in self.services:
             service.reset()
+
+    @asynccontextmanager
+    async def tools_hanging(self):
+        """Hosted tools do not answer. Yields a function that waits until so many calls are stuck."""
+        services = self.services[1:]
+        before = sum(len(service.requests) for service in services)
+
+        async def reached(calls=1):
+            while sum(len(service.requests) for service in services) < before + calls:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+
+        for service in services:
+            service.delay = 600
+        yield reached
+        for service in services:
+            service.delay = 0
 
     def environment(self):
         return {

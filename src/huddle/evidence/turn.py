@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel
 
 from huddle.context import Context
+from huddle.evidence.grounding import Evidence
 from huddle.evidence.store import ThreadStore
 from huddle.state import Receipt, ToolCallLine
 
@@ -20,6 +21,8 @@ class Ledger(BaseModel):
     context: Context
     specialists: list[str] = []
     tool_calls: list[ToolCallLine] = []
+    evidence: list[Evidence] = []
+    user_words: list[str] = []
     tables: dict[str, str] = {}
     model_calls: int = 0
     input_tokens: int = 0
@@ -28,6 +31,7 @@ class Ledger(BaseModel):
     stopped: str = ""  # why no further model call may be made
     cut_short: bool = False
     used_sample: bool | None = None  # None until a SQL tool has read prices
+    attachments: list[str] = []  # Markdown that code puts under the answer, such as a chart
     notes: list[str] = []  # appended to the answer by code
 
 

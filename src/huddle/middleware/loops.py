@@ -8,6 +8,8 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 REPEATED = "Not run: you have already made this exact call. Use its result, try something else, or answer."
 MAX_FAILED_ROUNDS = 4
 
+_KEEP_STATE = ("run_python",)
+
 
 @dataclass
 class Round:
@@ -33,7 +35,7 @@ def rounds(messages: Sequence[BaseMessage]) -> list[Round]:
 
 
 def is_repeat(call: ToolCall, history: list[Round], writes: Sequence[str]) -> bool:
-    """Whether the same call was made before. A read may be made again after one of `writes` has run."""
+    """Whether the same call was made before. It may be made again after another has changed things."""
     repeat = False
     for round_ in history:
         for other in round_.reply.tool_calls:
@@ -42,9 +44,7 @@ def is_repeat(call: ToolCall, history: list[Round], writes: Sequence[str]) -> bo
             result = round_.results.get(other["id"])
             if (other["name"], other["args"]) == (call["name"], call["args"]):
                 repeat = repeat or other["id"] not in round_.reply.response_metadata.get("refused", {})
-            elif (
-                other["name"] in writes and call["name"] not in writes and result and result.status != "error"
-            ):
+            elif other["name"] in (*writes, *_KEEP_STATE) and result and result.status != "error":
                 repeat = False
     return repeat
 

@@ -14,7 +14,7 @@ from huddle.evidence.turn import Turn, current_turn
 from huddle.middleware.budget import charge, reserved_call, stop_for_time
 from huddle.middleware.prompt import Prompt
 from huddle.middleware.provider_errors import Diagnosis, diagnose
-from huddle.middleware.replies import tidy, was_cut_off
+from huddle.middleware.replies import storable, tidy, was_cut_off
 from huddle.middleware.voice import current_voice
 from huddle.models import ModelFailure, chat_model
 
@@ -91,12 +91,14 @@ async def _stream(model: BaseChatModel, prompt: Prompt, options: dict[str, Any])
     voice = current_voice.get()
     utterance = voice.start(_HOLD_AFTER_WORK if prompt.work or "tools" not in options else _HOLD_BEFORE_WORK)
     chunks: list[AIMessageChunk] = []
-    calling = False
+    calling, unsaid = False, ""
     async for chunk in model.astream(prompt.messages(), **options):
         chunks.append(chunk)
         calling = calling or bool(chunk.tool_call_chunks)
-        if not calling and (token := chunk.text if utterance.text else chunk.text.lstrip()):
-            voice.say(utterance, token)
+        unsaid += storable(chunk.text)
+        if not calling and (token := unsaid.rstrip()):  # the finished answer has no space at either end
+            voice.say(utterance, token if utterance.text else token.lstrip())
+            unsaid = unsaid[len(token) :]
     reply = add_ai_message_chunks(*chunks)
     if not reply.response_metadata.get("finish_reason"):
         raise IncompleteStreamError

@@ -48,7 +48,7 @@ def _is_sound_signal(job: Job, reply: AIMessage, call: ToolCall) -> bool:
     if not job.is_signal(call["name"]) or refusal_of_call(reply, call):
         return False
     try:
-        job.tools[call["name"]].get_input_schema().model_validate(call["args"])
+        job.tools[call["name"]].get_input_schema()(**call["args"])
     except ValidationError:
         return False
     return True
@@ -77,13 +77,14 @@ def _prompt(job: Job, messages: list[Any]) -> Prompt:
 
 async def _next_reply(job: Job, prompt: Prompt) -> AIMessage:
     tools = [tool_schema(tool) for tool in job.tools.values()]
+    # A lead's silence needs no second try once there are specialists' answers to forward instead.
+    may_be_silent = job.brief.delegates and prompt.work
     for _ in range(2):
         reply = await call_model(prompt, tools, lead=job.lead, speaks=job.brief.speaks)
         if declined := refusal(reply):
             job.problem = declined
             return AIMessage("")
-        # A lead's silence needs no second try: its specialists' answers are forwarded instead.
-        if reply.text or reply.tool_calls or was_cut_off(reply) or (job.brief.delegates and prompt.work):
+        if reply.text or reply.tool_calls or was_cut_off(reply) or may_be_silent:
             return reply
         prompt = prompt.corrected(reply, _SAY_SOMETHING)
     job.problem = "The model returned an empty reply twice. Try again, or choose another model."

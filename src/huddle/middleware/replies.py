@@ -26,19 +26,25 @@ def tidy(reply: AIMessage, prompt: Sequence[BaseMessage]) -> AIMessage:
         usable = given_id and _VALID_ID.fullmatch(given_id) and given_id not in used
         call_id = given_id if given_id and usable else uuid4().hex[:9]  # the one form that Mistral takes
         used.add(call_id)
+        arguments = _plain(arguments)
         if problem := _problem(arguments, position=len(calls)):
             refused[call_id], arguments = problem, {}
         safe_name = re.sub(r"[^\w-]", "_", name or "unnamed", flags=re.ASCII)[:64]
         calls.append(ToolCall(name=safe_name, args=arguments, id=call_id, type="tool_call"))
     return AIMessage(
-        reply.text.strip(),
+        storable(reply.text.strip()),
         tool_calls=calls,
         additional_kwargs={
             key: value for key, value in reply.additional_kwargs.items() if key != "tool_calls"
         },
-        response_metadata={"finish_reason": reply.response_metadata.get("finish_reason"), "refused": refused},
+        response_metadata={"finish_reason": _finish_reason(reply), "refused": refused},
         usage_metadata=reply.usage_metadata,
     )
+
+
+def storable(text: str) -> str:
+    """Without NULs and halves of surrogate pairs, which JSON can carry but a checkpoint cannot."""
+    return text.replace("\0", "").encode(errors="replace").decode()
 
 
 def refusal_of_call(reply: AIMessage, call: ToolCall) -> str:
@@ -52,9 +58,17 @@ def was_cut_off(reply: AIMessage) -> bool:
 def refusal(reply: AIMessage) -> str:
     """What to tell the user if the model declined, else nothing."""
     reason = reply.additional_kwargs.get("refusal")
-    if reason or reply.response_metadata.get("finish_reason") == "content_filter":
-        return f"The model refused to answer: {reason or 'its content filter stopped the reply.'}"
+    if reason or reply.response_metadata.get("finish_reason") in ("content_filter", "refusal"):
+        return f"The model refused to answer: {reason or 'it gave no reason.'}"
     return ""
+
+
+def _finish_reason(reply: AIMessage) -> object:
+    """A streamed refusal shows only in LangChain's own field."""
+    metadata = reply.response_metadata
+    return (
+        "refusal" if metadata.get("normalized_finish_reason") == "refusal" else metadata.get("finish_reason")
+    )
 
 
 def _raw_calls(reply: AIMessage) -> Iterator[tuple[str | None, Any, str | None]]:
@@ -69,6 +83,15 @@ def _raw_calls(reply: AIMessage) -> Iterator[tuple[str | None, Any, str | None]]
         return
     yield from ((call["name"], call["args"], call["id"]) for call in reply.tool_calls)
     yield from ((broken["name"], None, broken["id"]) for broken in reply.invalid_tool_calls)
+
+
+def _plain(arguments: object) -> Any:
+    """Arguments that can be checkpointed: no NaN, and integers past 64 bits as text. None if they cannot be."""
+    try:
+        text = storable(json.dumps(arguments, allow_nan=False, ensure_ascii=False))
+    except ValueError:
+        return None
+    return json.loads(text, parse_int=lambda digits: int(digits) if len(digits) < 19 else digits)
 
 
 def _problem(arguments: object, position: int) -> str:

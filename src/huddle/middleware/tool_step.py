@@ -10,11 +10,12 @@ from langchain_core.tools import BaseTool
 from langgraph.types import TracePolicy, omit_payload
 from pydantic import ValidationError
 
+from huddle.evidence.grounding import Evidence
 from huddle.evidence.tables import UnknownTable, compact_json
 from huddle.evidence.turn import current_turn
 from huddle.middleware.brief import Job
 from huddle.middleware.loops import REPEATED, Round, is_repeat, rounds
-from huddle.middleware.replies import refusal_of_call
+from huddle.middleware.replies import refusal_of_call, storable
 from huddle.middleware.voice import current_voice
 from huddle.settings import get_settings
 from huddle.state import ToolCallLine
@@ -55,7 +56,7 @@ async def run_leaf(specialist: str, tool: BaseTool, call: ToolCall) -> ToolMessa
     turn, voice = current_turn.get(), current_voice.get()
     voice.report("tool_call", specialist=specialist, tool=tool.name, arguments=call["args"])
     result = await _invoke(tool, call)
-    text = get_settings().redact(result.text)
+    text = get_settings().redact(storable(result.text))
     if len(text) > MAX_RESULT_CHARACTERS:
         text = f"{text[:MAX_RESULT_CHARACTERS]}… (cut at {MAX_RESULT_CHARACTERS:,} characters)"
     result.content = text
@@ -63,6 +64,8 @@ async def run_leaf(specialist: str, tool: BaseTool, call: ToolCall) -> ToolMessa
     turn.ledger.tool_calls.append(
         ToolCallLine(specialist=specialist, tool=tool.name, arguments=call["args"], ok=ok)
     )
+    if ok:
+        turn.ledger.evidence.append(Evidence(tool=tool.name, arguments=call["args"], text=text))
     if handle := result.artifact:
         turn.ledger.tables[handle] = f"{tool.name} {compact_json(call['args'])}"[:160]
     voice.report(

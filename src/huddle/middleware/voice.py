@@ -62,7 +62,7 @@ class Voice:
 
     def conclude(self, answer: str) -> str:
         """Stream whatever part of the answer has not been heard. Returns the id that it went under."""
-        begun = [said for said in self._said if said.text.strip() and answer.startswith(said.text.strip())]
+        begun = [said for said in self._said if said.text and answer.startswith(said.text)]
         utterance = begun[-1] if begun else self.start(0)
         utterance.hold = 0
         self.say(utterance, answer[len(utterance.text) :])

@@ -64,7 +64,8 @@ async def decide(
         except BudgetSpent:
             return kind()
         if declined := refusal(reply):
-            return kind(reply=declined)
+            current_turn.get().note(declined)
+            return kind()
         try:
             decision = _read(kind, team, reply, may_answer)
             check(decision)
@@ -72,15 +73,11 @@ async def decide(
         except ValueError as error:
             complaint = explain(error)
             prompt = prompt.corrected(reply, f"{complaint} Call `{kind.tool_name}` again.")
-    if may_answer:
-        current_turn.get().note(
-            f"The lead model twice gave no usable next step, so this may be incomplete. {complaint}"
-        )
-        return kind()
-    return kind(
-        reply="I could not decide which specialist should take this: the model twice gave no usable choice. "
+    current_turn.get().note(
+        "I could not decide which specialist should go next: the model twice gave no usable choice. "
         f"{complaint} Please rephrase, or try another model."
     )
+    return kind()
 
 
 def _read(kind: type[Kind], team: Team, reply: AIMessage, may_answer: bool) -> Kind:

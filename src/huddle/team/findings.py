@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from huddle.state import Finding
 
 _RESULT_CHARACTERS_FOR_USER = 1500
+_RESULTS_FOR_USER = 8
 
 
 def substance(finding: Finding) -> str:
@@ -24,14 +25,16 @@ def _heading(finding: Finding) -> str:
     return f"[{step}{finding['specialist']}, asked: {finding['task'][:300]}{tables}]"
 
 
-def for_user(findings: Sequence[Finding]) -> str:
-    """The specialists' own answers, unchanged, and the raw results of any that gave none."""
-    parts = [finding["answer"] for finding in findings]
-    unexplained = [result for finding in findings if not finding["answer"] for result in finding["results"]]
-    if unexplained:
-        parts += ["What the tools returned so far:", *map(_as_code, unexplained)]
-    parts += [finding["problem"] for finding in findings]
-    return "\n\n".join(dict.fromkeys(filter(None, parts)))
+def answers_of(findings: Sequence[Finding]) -> str:
+    return "\n\n".join(dict.fromkeys(finding["answer"] for finding in findings if finding["answer"]))
+
+
+def loose_ends(findings: Sequence[Finding]) -> list[str]:
+    """The raw results of those who gave no answer, and why they stopped."""
+    results = [result for finding in findings if not finding["answer"] for result in finding["results"]]
+    shown = [*map(_as_code, list(dict.fromkeys(results))[-_RESULTS_FOR_USER:])]
+    problems = dict.fromkeys(finding["problem"] for finding in findings if finding["problem"])
+    return [*(["What the tools returned so far:", *shown] if shown else []), *problems]
 
 
 def _as_code(result: str) -> str:

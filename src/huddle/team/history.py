@@ -46,6 +46,12 @@ def read_ask(messages: Sequence[BaseMessage]) -> Ask:
     )
 
 
+def user_words(messages: Sequence[BaseMessage]) -> list[str]:
+    """What the user said, less any question that was refused for its size."""
+    said = (message.text for message in messages if not isinstance(message, AIMessage | ToolMessage))
+    return [text for text in said if len(text) <= MAX_QUESTION_CHARACTERS]
+
+
 def _shortened(turns: list[list[str]]) -> list[list[str]]:
     """Follow-ups lean on the last turns. Of older ones, the question and the figures will do."""
     old, recent = turns[:-_WHOLE_TURNS], turns[-_WHOLE_TURNS:]

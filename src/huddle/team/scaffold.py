@@ -10,10 +10,11 @@ from typing_extensions import TypedDict
 
 from huddle.context import Context
 from huddle.middleware.brief import Brief
+from huddle.middleware.tracing import label_trace
 from huddle.state import Ask, Input, Output, State
 from huddle.team.answer import finish
 from huddle.team.consult import consult
-from huddle.team.history import read_ask
+from huddle.team.history import read_ask, user_words
 from huddle.team.specialist import Specialist
 from huddle.team.turns import open_turn, step
 
@@ -27,6 +28,8 @@ def turn_graph(state: type[State] = State, output: type[Output] = Output, **fres
     async def begin(state: Input) -> dict[str, Any]:
         ask = read_ask(state["messages"])
         turn = open_turn(ask["turn_id"])
+        turn.ledger.user_words = user_words(state["messages"])
+        label_trace()
         if not ask["question"]:
             turn.ledger.stopped = "That message has no text. What would you like to know?"
         return {"ask": ask, "findings": Overwrite([]), "answer": "", "receipt": None, **fresh}

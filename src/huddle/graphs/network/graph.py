@@ -1,4 +1,4 @@
-"""Network: no lead. Any specialist hands over to any other, and the next turn starts with the last speaker."""
+"""Network: no lead. Any specialist hands over to any other; the next turn starts with the last speaker."""
 
 from collections.abc import Awaitable, Callable
 

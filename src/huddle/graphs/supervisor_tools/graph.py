@@ -21,7 +21,7 @@ from huddle.team import (
 
 PROMPT = (
     "You supervise specialists, who see only the task that you write. Call independent ones together, and a "
-    "dependent one only when you have its input. If one lacks something, call it again with that, or ask the user."
+    "dependent one only once you have its input. If one lacks something, supply it or ask the user."
 )
 
 

@@ -1,0 +1,45 @@
+"""Hold a draft against the evidence, in the run's `grounding` mode."""
+
+from contextlib import suppress
+
+from langchain_core.messages import AIMessage
+
+from huddle.evidence.records import find_unsupported, thread_evidence
+from huddle.evidence.turn import Turn
+from huddle.middleware.budget import can_afford_a_call
+from huddle.middleware.prompt import Prompt
+from huddle.models import ModelFailure
+from huddle.team.write_up import write_up
+
+_REPAIR = "You correct answers so that every figure and URL comes from the tool results. Reply with the answer alone."
+_RESULTS_FOR_REPAIR = 8
+_NAMED_IN_NOTE = 12
+
+
+async def checked(turn: Turn, question: str, draft: str) -> tuple[str, list[str]]:
+    """The draft, mended if the mode asks for that, and what is still unsupported in it."""
+    if turn.context.grounding == "off":
+        return draft, []
+    doubtful = await find_unsupported(turn, draft)
+    if doubtful and turn.context.grounding == "repair" and can_afford_a_call(turn):
+        with suppress(ModelFailure):  # the draft is still an answer, and is flagged
+            if mended := await write_up(await _repair_prompt(turn, question, draft, doubtful)):
+                return mended, await find_unsupported(turn, mended)
+    return draft, doubtful
+
+
+async def _repair_prompt(turn: Turn, question: str, draft: str, doubtful: list[str]) -> Prompt:
+    recent = (await thread_evidence(turn))[-_RESULTS_FOR_REPAIR:]
+    results = "\n".join(f"{item.tool}: {item.text}" for item in recent) or "None."
+    complaint = f"No tool result bears out: {'; '.join(doubtful)}. Correct or remove each, and keep the rest."
+    return Prompt(_REPAIR, [], f"{question}\n\nTool results:\n{results}").corrected(
+        AIMessage(draft), complaint
+    )
+
+
+def unsupported_note(doubtful: list[str]) -> str:
+    if not doubtful:
+        return ""
+    named = ", ".join(f"`{item.replace('`', '')[:200]}`" for item in doubtful[:_NAMED_IN_NOTE])
+    more = f" and {len(doubtful) - _NAMED_IN_NOTE} more" if len(doubtful) > _NAMED_IN_NOTE else ""
+    return f"Unsupported: no tool result bears out {named}{more}. Check before you rely on this."
