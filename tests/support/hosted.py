@@ -9,13 +9,15 @@ from aiohttp import web
 from tests.support.chat import KEY, ChatService
 from tests.support.offline import SERVICES
 from tests.support.search import TAVILY_KEY, SearchService
+from tests.support.weather import WeatherService
 
 
 class Hosted:
     def __init__(self):
         self.model = ChatService()
         self.search = SearchService()
-        self.services = [self.model, self.search]
+        self.weather = WeatherService()
+        self.services = [self.model, self.search, self.weather]
         self.url = self.thread = None
 
     def reset(self):

@@ -1,4 +1,4 @@
-"""Runs the stack for as long as the server is up."""
+"""Runs the stack for as long as the server is up, and serves charts."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
+from huddle.server import charts
 from huddle.settings import get_settings
 from huddle.stack import running_stack
 
@@ -18,3 +19,4 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
 
 # FastAPI's own pages would hide the Agent Server's /docs and /openapi.json.
 app = FastAPI(lifespan=lifespan, openapi_url=None)
+app.include_router(charts.router)

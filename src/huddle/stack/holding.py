@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from huddle.database.roles import chosen_passwords
 from huddle.settings import Settings
 from huddle.stack.filling import fill_request
 from huddle.stack.postgres import embedded_url
@@ -36,24 +37,24 @@ def hold_stack(settings: Settings, *, fill: bool = True) -> Iterator[Stack]:
     """Hold a migrated database and its Toolbox. With `fill`, an empty database fills in the background."""
     toolbox = _checked_toolbox_url(settings.toolbox_url) if settings.toolbox_url else None
     tools = None if toolbox else tools_file()
-    password = settings.reader_password.get_secret_value() if settings.reader_password else None
+    passwords = chosen_passwords(settings)
     request = fill_request(settings) if fill else None
     with ExitStack() as cleanup:
         chores = []
         if settings.database_url:
             database = _checked_database_url(settings.database_url.get_secret_value())
         else:
-            shared = SharedStack(settings.home, tools, password, request)
+            shared = SharedStack(settings.home, tools, passwords, request)
             cleanup.callback(shared.release)
             shared.join()
             chores.append(shared.tend)
             logger.info("PostgreSQL is running; its data and the stack's logs are in %s", shared.folder.path)
             database = embedded_url(shared.folder, shared.state.postgres_port)
-            password, request = shared.state.reader_password, None
+            passwords, request = shared.state.passwords, None
             if tools and str(tools) == shared.state.tools_file:
                 toolbox, tools = toolbox_url(shared.state.toolbox_port), None
         # Even with nothing left to run this migrates, since the keeper may be another version of Huddle.
-        private = PrivateParts(database, tools, password, request)
+        private = PrivateParts(database, tools, passwords, request)
         cleanup.callback(private.stop)
         private.start()
         cleanup.enter_context(_tending([*chores, private.tend]))
@@ -62,15 +63,18 @@ def hold_stack(settings: Settings, *, fill: bool = True) -> Iterator[Stack]:
 
 @asynccontextmanager
 async def running_stack(settings: Settings, *, fill: bool = True) -> AsyncIterator[Stack]:
-    """`hold_stack` off the event loop, with this process's tools pointed at its Toolbox."""
+    """`hold_stack` off the event loop, with this process's tools pointed at it."""
     held = ExitStack()
 
     def enter() -> Stack:
+        from huddle.tools.charts.store import use_chart_database
         from huddle.tools.toolbox import use_toolbox  # brings in LangChain, which the keeper does not need
 
         stack = held.enter_context(hold_stack(settings, fill=fill))
         use_toolbox(stack.toolbox_url)
         held.callback(use_toolbox, None)
+        use_chart_database(stack.database_url)
+        held.callback(use_chart_database, None)
         return stack
 
     # With one worker, a start that is cancelled midway still finishes before it is undone.

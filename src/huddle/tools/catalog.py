@@ -2,11 +2,22 @@
 
 from langchain_core.tools import BaseTool
 
+from huddle.tools.charts.tool import draw_chart
 from huddle.tools.maths.tools import calculator, symbolic_math
 from huddle.tools.python import run_python
+from huddle.tools.weather import get_weather
 from huddle.tools.web import extract_info, search_hdb_amenities, web_search
 
 LOCAL_TOOLS: dict[str, BaseTool] = {
     tool.name: tool
-    for tool in (web_search, search_hdb_amenities, extract_info, run_python, calculator, symbolic_math)
+    for tool in (
+        web_search,
+        search_hdb_amenities,
+        extract_info,
+        run_python,
+        calculator,
+        symbolic_math,
+        draw_chart,
+        get_weather,
+    )
 }

@@ -1,0 +1,80 @@
+"""Where pictures are kept, and the links to them."""
+
+import asyncio
+import os
+import re
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import psycopg
+
+from huddle.settings import get_settings
+from huddle.tools.errors import ToolUnavailable
+
+_ID_BYTES = 16
+_ID = re.compile(f"[0-9a-f]{{{2 * _ID_BYTES}}}")
+
+_url: str | None = None
+
+
+def use_chart_database(url: str | None) -> None:
+    """Say where the running stack's Postgres is, with the owner's login."""
+    global _url
+    _url = url
+
+
+async def publish(png: bytes) -> str:
+    """Keep a picture, and give its link. Knowing the link is the only permission needed to see it."""
+    chart_id = secrets.token_hex(_ID_BYTES)
+    server = get_settings().public_url or os.environ.get("LANGGRAPH_API_URL")
+    if server or _database_url():
+        async with _connected() as connection:
+            await connection.execute(
+                "INSERT INTO huddle_meta.charts (id, png) VALUES (%s, %s)", [chart_id, png]
+            )
+    if server:
+        return f"{server.rstrip('/')}/charts/{chart_id}.png"
+    return await asyncio.to_thread(_write_file, chart_id, png)
+
+
+async def load_chart(chart_id: str) -> bytes | None:
+    if not _ID.fullmatch(chart_id):
+        return None
+    async with _connected() as connection:
+        found = await connection.execute(
+            "SELECT png FROM huddle_meta.charts WHERE id = %s", [chart_id], binary=True
+        )
+        row = await found.fetchone()
+    return row[0] if row else None
+
+
+def _database_url() -> str | None:
+    configured = get_settings().database_url
+    return _url or (configured.get_secret_value() if configured else None)
+
+
+@asynccontextmanager
+async def _connected() -> AsyncIterator[psycopg.AsyncConnection[tuple[bytes]]]:
+    url = _database_url()
+    if url is None:
+        raise ToolUnavailable(
+            "Charts need the database. Start the server, enter huddle.stack.running_stack(), "
+            "or set HUDDLE_DATABASE_URL."
+        )
+    try:
+        async with await psycopg.AsyncConnection.connect(url, connect_timeout=10) as connection:
+            yield connection
+    except psycopg.OperationalError:
+        raise ToolUnavailable("The database that keeps charts cannot be reached just now.") from None
+
+
+def _write_file(chart_id: str, png: bytes) -> str:
+    folder = get_settings().home.expanduser().resolve() / "charts"
+    path = folder / f"{chart_id}.png"
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        path.write_bytes(png)
+    except OSError as error:
+        raise ToolUnavailable(f"The chart could not be saved under HUDDLE_HOME: {error.strerror}.") from None
+    return path.as_uri()

@@ -1,0 +1,110 @@
+"""The chart tool that models call."""
+
+import asyncio
+import base64
+import re
+from typing import Annotated
+
+from langchain_core.tools import tool
+from pydantic import BaseModel, ConfigDict, FiniteFloat
+
+from huddle.evidence.records import thread_evidence
+from huddle.evidence.tables import load_table, preview
+from huddle.evidence.turn import Turn, current_turn
+from huddle.tools.charts.marks import Kind, Mark, as_number, check, heading, plain, table_marks
+from huddle.tools.charts.provenance import vouch_for_points, vouch_for_table
+from huddle.tools.charts.spec import Spec, Wording, build_spec
+from huddle.tools.charts.store import publish
+from huddle.tools.errors import ToolFailure
+from huddle.tools.workers import Workers
+
+ATTACHED = "The chart is drawn and will be attached under the answer. Do not link it or draw it again."
+MAX_POINTS = 200
+MAX_TITLE_CHARACTERS = 200
+MAX_SECONDS = 30.0
+
+_workers = Workers("huddle.tools.charts.worker", 2, work="drawing", advice="Try fewer values.")
+
+
+class Point(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    label: str
+    value: FiniteFloat
+    series: str | None = None
+
+
+@tool
+async def draw_chart(
+    kind: Kind,
+    title: str,
+    table: Annotated[str | None, "A SQL result's table handle"] = None,
+    x: Annotated[str | None, "Column of labels"] = None,
+    y: Annotated[str | list[str] | None, "Column(s) of values"] = None,
+    series: Annotated[str | None, "Column that splits rows into series"] = None,
+    points: list[Point] | None = None,
+    x_title: str | None = None,
+    y_title: str | None = None,
+    unit: Annotated[str | None, "Of the values, such as SGD or %"] = None,
+) -> str:
+    """Attach a chart to the answer: of a table with x and y, or of points that a tool or the user gave."""
+    turn = current_turn.get()
+    title = plain(title)
+    if not title or max(len(text or "") for text in (title, x_title, y_title, unit)) > MAX_TITLE_CHARACTERS:
+        raise ToolFailure(f"Give a title. Titles and the unit take up to {MAX_TITLE_CHARACTERS} characters.")
+    ys = list(dict.fromkeys([y] if isinstance(y, str) else y)) if y else []
+    if table and x and ys and not points:
+        marks, notes = await _from_table(turn, kind, table, x, ys, series)
+        x_title, y_title = x_title or heading(x), y_title or (heading(ys[0]) if len(ys) == 1 else "")
+    elif points and not table:
+        marks, notes = await _from_points(turn, kind, points)
+    else:
+        raise ToolFailure("Give either `table` with `x` and `y`, or `points`.")
+    wording = Wording(title, plain(x_title), _with_unit(plain(y_title), plain(unit)), tuple(notes))
+    link = await publish(await render(await asyncio.to_thread(build_spec, kind, marks, wording)))
+    turn.ledger.attachments.append(f"![{_escaped(title)}]({link})")
+    return ATTACHED
+
+
+async def render(spec: Spec) -> bytes:
+    return base64.b64decode(await _workers.ask("png", {"spec": spec}, MAX_SECONDS))
+
+
+async def _from_table(
+    turn: Turn, kind: Kind, handle: str, x: str, ys: list[str], series: str | None
+) -> tuple[list[Mark], list[str]]:
+    rows, evidence = await load_table(turn.store, handle), await thread_evidence(turn)
+
+    def read() -> tuple[list[Mark], list[str]]:
+        every = table_marks(rows, x, ys, series)
+        marks = [mark for mark in every if mark.label and mark.value is not None]
+        check(kind, marks)
+        previewed = [row[y] for row in preview(rows) for y in ys if isinstance(row.get(y), int | float)]
+        notes = vouch_for_table(handle, len(rows), previewed, evidence, turn.ledger.user_words)
+        if len(marks) < len(every):
+            notes.append(f"Left out for a missing label or value: {len(every) - len(marks):,}.")
+        return marks, notes
+
+    return await asyncio.to_thread(read)
+
+
+async def _from_points(turn: Turn, kind: Kind, points: list[Point]) -> tuple[list[Mark], list[str]]:
+    if len(points) > MAX_POINTS:
+        raise ToolFailure(f"A chart takes up to {MAX_POINTS} points; this has {len(points):,}. Use a table.")
+    marks = [Mark(plain(point.label), point.value, plain(point.series)) for point in points]
+    check(kind, marks)
+    values = [point.value for point in points]
+    if kind == "scatter":  # both of its axes are measurements
+        values += [number for mark in marks if (number := as_number(mark.label)) is not None]
+    evidence = await thread_evidence(turn)
+    return marks, await asyncio.to_thread(vouch_for_points, values, evidence, turn.ledger.user_words)
+
+
+def _with_unit(title: str, unit: str) -> str:
+    if not unit or re.search(rf"(?<!\w){re.escape(unit)}(?!\w)", title):
+        return title
+    return f"{title} ({unit})" if title else unit
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]()<>!&$|~]", r"\\\g<0>", text)
