@@ -311,3 +311,138 @@ tools: [list-hdb-flats-by-town, count-hdb-flats-by-town, percentile-price-by-tow
 kind: toolset
 name: status
 tools: [data-status]
+---
+# Hotels: see docs/booking.md.
+kind: source
+name: hotels
+type: postgres
+host: ${HUDDLE_DB_HOST}
+port: ${HUDDLE_DB_PORT}
+database: ${HUDDLE_DB_NAME}
+user: huddle_booker
+password: "${HUDDLE_BOOKER_PASSWORD}"
+queryParams:
+  sslmode: ${HUDDLE_DB_SSLMODE:prefer}
+  pool_max_conns: "8"
+---
+kind: tool
+name: list-hotels
+type: postgres-sql
+source: hotels
+description: >-
+  The hotels that can be booked in a city, with their prices; with check_in, also their free rooms.
+statement: SELECT hotels.list_hotels($1, $2, $3) AS result
+parameters:
+  - name: city
+    type: string
+    required: false
+    description: The city's English name. Omit for every city.
+  - name: check_in
+    type: string
+    required: false
+    description: Day of arrival, YYYY-MM-DD, if the user gave one.
+  - name: nights
+    type: integer
+    required: false
+    description: 1 to 30, if the user said.
+---
+kind: tool
+name: book-hotel
+type: postgres-sql
+source: hotels
+description: >-
+  Book one hotel room. If the user has not given the date, the nights or the guest's name, ask for
+  them instead of guessing.
+statement: SELECT hotels.book($1, $2, $3, $4, $5, $6) AS result
+parameters:
+  - name: hotel
+    type: string
+    description: The hotel's name, from list-hotels.
+  - name: check_in
+    type: string
+    description: Day of arrival, YYYY-MM-DD.
+  - name: nights
+    type: integer
+    description: 1 to 30.
+  - name: guest
+    type: string
+    description: The guest's name, as the user gave it.
+  - name: huddle_user
+    type: string
+    description: Filled in by Huddle. The user who is logged in, or empty.
+  - name: huddle_request
+    type: string
+    description: Filled in by Huddle. The same key again returns the first booking.
+---
+kind: tool
+name: preview-book-hotel
+type: postgres-sql
+source: hotels
+description: >-
+  What book-hotel would do, or why it would refuse. Changes nothing.
+statement: SELECT hotels.preview_booking($1, $2, $3, $4, $5, $6) AS result
+parameters:
+  - name: hotel
+    type: string
+    description: The hotel's name, from list-hotels.
+  - name: check_in
+    type: string
+    description: Day of arrival, YYYY-MM-DD.
+  - name: nights
+    type: integer
+    description: 1 to 30.
+  - name: guest
+    type: string
+    description: The guest's name, as the user gave it.
+  - name: huddle_user
+    type: string
+    description: Filled in by Huddle. The user who is logged in, or empty.
+  - name: huddle_request
+    type: string
+    description: Filled in by Huddle. The same key again returns the first booking.
+---
+kind: tool
+name: list-bookings
+type: postgres-sql
+source: hotels
+description: >-
+  The user's hotel bookings, newest first, with their references and whether they are cancelled.
+statement: SELECT hotels.list_bookings($1) AS result
+parameters:
+  - name: huddle_user
+    type: string
+    description: Filled in by Huddle. The user who is logged in, or empty.
+---
+kind: tool
+name: cancel-booking
+type: postgres-sql
+source: hotels
+description: >-
+  Cancel one of the user's hotel bookings.
+statement: SELECT hotels.cancel($1, $2) AS result
+parameters:
+  - name: booking
+    type: string
+    description: The booking's reference of six letters, from its confirmation or list-bookings.
+  - name: huddle_user
+    type: string
+    description: Filled in by Huddle. The user who is logged in, or empty.
+---
+kind: tool
+name: preview-cancel-booking
+type: postgres-sql
+source: hotels
+description: >-
+  What cancel-booking would do, or why it would refuse. Changes nothing.
+statement: SELECT hotels.preview_cancellation($1, $2) AS result
+parameters:
+  - name: booking
+    type: string
+    description: The booking's reference of six letters, from its confirmation or list-bookings.
+  - name: huddle_user
+    type: string
+    description: Filled in by Huddle. The user who is logged in, or empty.
+---
+kind: toolset
+name: booking
+tools: [list-hotels, book-hotel, list-bookings, cancel-booking]

@@ -6,7 +6,7 @@ import pytest
 
 from huddle.database import migrate as migrations
 from huddle.database.migrate import MigrationError, NewerSchema, apply_migrations, migrate
-from huddle.database.roles import READER, ensure_roles
+from huddle.database.roles import BOOKER, READER, ensure_roles
 from tests.support.stacks import reader_url
 
 
@@ -79,24 +79,28 @@ def test_the_reader_can_only_read(blank_database, folder):
 def test_every_machine_arrives_at_the_same_password(blank_database, folder):
     # Roles belong to the whole cluster, which other tests share.
     with psycopg.connect(blank_database) as owner, owner.transaction(force_rollback=True):
-        derived = apply_migrations(owner, None)[READER]
-        assert apply_migrations(owner, None)[READER] == derived != owner.info.password
-        assert apply_migrations(owner, "chosen")[READER] == "chosen"
+        derived = apply_migrations(owner, {})[READER]
+        assert apply_migrations(owner, {})[READER] == derived != owner.info.password
+        assert apply_migrations(owner, {READER.name: "chosen"})[READER] == "chosen"
+        assert apply_migrations(owner, {})[BOOKER] not in (derived, owner.info.password)
+        assert apply_migrations(owner, {BOOKER.name: "chosen"}) == {READER: derived, BOOKER: "chosen"}
         trusted = SimpleNamespace(
             info=SimpleNamespace(password=""),
             execute=owner.execute,
             transaction=owner.transaction,
             pgconn=owner.pgconn,
         )
-        stored = ensure_roles(trusted, None)
-        assert ensure_roles(trusted, None) == stored
+        stored = ensure_roles(trusted, {})
+        assert ensure_roles(trusted, {}) == stored
         owner.execute("DELETE FROM huddle_meta.password_seed")
-        assert ensure_roles(trusted, None) != stored
+        assert ensure_roles(trusted, {}) != stored
 
 
-def test_an_owner_who_cannot_manage_roles_needs_the_readers_password(blank_database):
+def test_an_owner_who_cannot_manage_roles_needs_their_passwords(blank_database):
     with psycopg.connect(blank_database) as owner, owner.transaction(force_rollback=True):
         owner.execute("CREATE ROLE tenant; SET LOCAL ROLE tenant")
         with pytest.raises(PermissionError, match="HUDDLE_READER_PASSWORD"):
-            ensure_roles(owner, None)
-        assert ensure_roles(owner, "given")[READER] == "given"
+            ensure_roles(owner, {})
+        with pytest.raises(PermissionError, match="HUDDLE_BOOKER_PASSWORD"):
+            ensure_roles(owner, {READER.name: "one"})
+        assert ensure_roles(owner, {READER.name: "one", BOOKER.name: "two"}) == {READER: "one", BOOKER: "two"}

@@ -39,7 +39,8 @@ def test_an_external_database_that_is_down_is_waited_for(home, tmp_path, caplog)
     with embedded_postgres(folder, port) as server:
         server.stop()
         url = embedded_url(folder, port)
-        settings = Settings(home=tmp_path, database_url=url, reader_password="a\"b\\c: #'é${X}")
+        odd = "a\"b\\c: #'é${X}"
+        settings = Settings(home=tmp_path, database_url=url, reader_password=odd, booker_password=odd[::-1])
         with hold_stack(settings, fill=False) as stack:
             assert "keeps trying" in caplog.text
             server.start()

@@ -42,7 +42,7 @@ def new_database(cluster_url):
 
 def reader_url(owner_url):
     """The same database, logged into as Toolbox does."""
-    password = prepare_database(owner_url, None)[READER.password_variable]
+    password = prepare_database(owner_url, {})[READER.password_variable]
     parts = urlsplit(owner_url)
     return parts._replace(netloc=f"{READER.name}:{password}@{parts.hostname}:{parts.port}").geturl()
 

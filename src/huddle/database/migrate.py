@@ -1,12 +1,13 @@
 """Bring a database up to this Huddle's schema, from the numbered files in `migrations/`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import psycopg
 from psycopg import sql
 
-from huddle.database.roles import Role, ensure_roles
+from huddle.database.roles import Role, chosen_passwords, ensure_roles
 from huddle.settings import get_settings
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -24,12 +25,11 @@ class NewerSchema(MigrationError):
 
 def migrate(url: str) -> None:
     """Apply the migrations that the database lacks: all of them, or none."""
-    password = get_settings().reader_password
     with psycopg.connect(url, connect_timeout=CONNECT_SECONDS) as connection:
-        apply_migrations(connection, password.get_secret_value() if password else None)
+        apply_migrations(connection, chosen_passwords(get_settings()))
 
 
-def apply_migrations(connection: psycopg.Connection[Any], reader_password: str | None) -> dict[Role, str]:
+def apply_migrations(connection: psycopg.Connection[Any], chosen: Mapping[str, str]) -> dict[Role, str]:
     """As `migrate`, on an open connection. Returns the roles' passwords."""
     files = _migration_files()
     with connection.transaction():
@@ -44,7 +44,7 @@ def apply_migrations(connection: psycopg.Connection[Any], reader_password: str |
             )
         if not applied:
             _set_up(connection)
-        passwords = ensure_roles(connection, reader_password)
+        passwords = ensure_roles(connection, chosen)
         for version in sorted(files.keys() - applied):
             _apply(connection, version, files[version])
     return passwords

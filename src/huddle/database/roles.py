@@ -9,6 +9,8 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
+from huddle.settings import Settings
+
 
 @dataclass(frozen=True, eq=False)
 class Role:
@@ -28,15 +30,32 @@ READER = Role(
         "standard_conforming_strings": "on",
     },
 )
-ROLES = (READER,)
+BOOKER = Role(
+    "huddle_booker",
+    "HUDDLE_BOOKER_PASSWORD",
+    {
+        "statement_timeout": "10s",
+        "idle_in_transaction_session_timeout": "10s",
+        # A booking that has waited its turn must see the one before it.
+        "default_transaction_isolation": "read committed",
+    },
+)
+ROLES = (READER, BOOKER)
 
 
-def ensure_roles(connection: psycopg.Connection[Any], reader_password: str | None) -> dict[Role, str]:
+def chosen_passwords(settings: Settings) -> dict[str, str]:
+    """The passwords that the settings give, by role name. The other roles get derived ones."""
+    given = {READER: settings.reader_password, BOOKER: settings.booker_password}
+    return {role.name: password.get_secret_value() for role, password in given.items() if password}
+
+
+def ensure_roles(connection: psycopg.Connection[Any], chosen: Mapping[str, str]) -> dict[Role, str]:
     """Create or update every role, and return their passwords, which are the same on every machine."""
-    seed = reader_password or connection.info.password or _stored_seed(connection)
-    passwords = {role: hmac.new(seed.encode(), role.name.encode(), "sha256").hexdigest() for role in ROLES}
-    if reader_password:
-        passwords[READER] = reader_password
+    seed = chosen.get(READER.name) or connection.info.password or _stored_seed(connection)
+    passwords = {
+        role: chosen.get(role.name) or hmac.new(seed.encode(), role.name.encode(), "sha256").hexdigest()
+        for role in ROLES
+    }
     for role, password in passwords.items():
         exists = connection.execute("SELECT FROM pg_roles WHERE rolname = %s", [role.name]).rowcount > 0
         try:
@@ -44,7 +63,7 @@ def ensure_roles(connection: psycopg.Connection[Any], reader_password: str | Non
                 _define(connection, role, password, exists=exists)
         except psycopg.errors.InsufficientPrivilege:
             # An administrator may have made the role and handed over only its password.
-            if not (exists and reader_password):
+            if not (exists and role.name in chosen):
                 raise PermissionError(
                     f"The database user {connection.info.user} may not manage the role {role.name}. Give it "
                     f"CREATEROLE, or have the role made for you and set {role.password_variable}."

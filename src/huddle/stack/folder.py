@@ -23,7 +23,7 @@ class State:
     postgres_port: int = 0
     toolbox_port: int = 0
     tools_file: str | None = None  # None when the keeper runs no Toolbox
-    reader_password: str | None = field(default=None, repr=False)
+    passwords: dict[str, str] = field(default_factory=dict, repr=False)  # those chosen in the settings
     keeper_pid: int | None = None
     postgres_pid: int | None = None
     toolbox_pid: int | None = None

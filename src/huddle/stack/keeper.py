@@ -49,7 +49,7 @@ class Keeper:
         state.postgres_port = free_port(state.postgres_port)
         self._postgres = self._cleanup.enter_context(embedded_postgres(folder, state.postgres_port))
         self._url = embedded_url(folder, state.postgres_port)
-        variables = prepare_database(self._url, state.reader_password)
+        variables = prepare_database(self._url, state.passwords)
         if state.tools_file:
             state.toolbox_port = free_port(state.toolbox_port)
             self._toolbox = toolbox_service(

@@ -18,10 +18,10 @@ class PrivateParts:
     """Migrates the database as soon as it answers, then runs Toolbox and the fill, if they are wanted."""
 
     def __init__(
-        self, url: str, tools: Path | None, reader_password: str | None, fill_request: str | None
+        self, url: str, tools: Path | None, passwords: dict[str, str], fill_request: str | None
     ) -> None:
         self.toolbox_port = free_port()
-        self._url, self._tools, self._reader_password = url, tools, reader_password
+        self._url, self._tools, self._passwords = url, tools, passwords
         self._fill = Fill(url, fill_request, log=None) if fill_request else None
         self._toolbox: Service | None = None
         self._logs: TemporaryDirectory[str] | None = None
@@ -31,7 +31,7 @@ class PrivateParts:
     def start(self) -> None:
         """Raises for what waiting cannot cure. A database that is down is left to `tend`."""
         try:
-            variables = prepare_database(self._url, self._reader_password)
+            variables = prepare_database(self._url, self._passwords)
         except psycopg.OperationalError as error:
             logger.warning("The database cannot be reached; Huddle keeps trying. %s", error)
             self._backoff.failed()

@@ -16,10 +16,10 @@ logger = logging.getLogger(__name__)
 
 class SharedStack:
     def __init__(
-        self, home: Path, tools: Path | None, reader_password: str | None, fill_request: str | None
+        self, home: Path, tools: Path | None, passwords: dict[str, str], fill_request: str | None
     ) -> None:
         self.folder = StackFolder(home)
-        self.state = State(tools_file=str(tools) if tools else None, reader_password=reader_password)
+        self.state = State(tools_file=str(tools) if tools else None, passwords=passwords)
         self._fill_request = fill_request
         self._keeper: subprocess.Popen[bytes] | None = None
         self._backoff = Backoff()
@@ -88,7 +88,7 @@ class SharedStack:
         if plan.keeper_pid is None:
             # A killed keeper may have left holders, who count on its ports and on there being a Toolbox.
             tools = plan.tools_file or (last.tools_file if last.status == "ready" else None)
-            plan = replace(last, tools_file=tools, reader_password=plan.reader_password)
+            plan = replace(last, tools_file=tools, passwords=plan.passwords)
         self.folder.write_state(replace(plan, status="starting", error=""))
         self.folder.fill_request.unlink(missing_ok=True)
         if self._keeper:

@@ -21,10 +21,10 @@ def toolbox_url(port: int) -> str:
     return f"http://{LOOPBACK}:{port}"
 
 
-def prepare_database(url: str, reader_password: str | None) -> dict[str, str]:
+def prepare_database(url: str, chosen_passwords: dict[str, str]) -> dict[str, str]:
     """Migrate the database, and return the variables by which tools.yaml reaches it."""
     with psycopg.connect(url, connect_timeout=CONNECT_SECONDS) as connection:
-        passwords = apply_migrations(connection, reader_password)
+        passwords = apply_migrations(connection, chosen_passwords)
         info = connection.info
         return {
             "HUDDLE_DB_HOST": info.host,

@@ -5,12 +5,12 @@ import json
 from typing import Any
 
 from langchain_core.tools import BaseTool, StructuredTool
-from pydantic import BaseModel
 
 from huddle.evidence.tables import Row, compact_json, preview, save_table
 from huddle.evidence.turn import current_turn
 from huddle.tools.data_status import data_notice
 from huddle.tools.errors import ToolFailure
+from huddle.tools.reserved import CheckedTool, full_arguments, model_schema
 from huddle.tools.sql_guard import UnsafeSql, guard
 from huddle.tools.toolbox import call_toolbox, remote_tool
 from huddle.tools.toolbox_config import toolbox_config
@@ -27,21 +27,28 @@ async def sql_tool(name: str) -> BaseTool:
     return _wrapped[name][1]
 
 
+async def preview_of(name: str, arguments: dict[str, Any]) -> str | None:
+    """What a call would do, in words for whoever approves it. None if the tool has no preview."""
+    tools, previewer = toolbox_config().tools, f"preview-{name}"
+    if name not in tools:
+        return None
+    validated = model_schema(await remote_tool(name)).model_validate(arguments).model_dump()
+    if previewer not in tools:
+        return None
+    sent = full_arguments(await remote_tool(previewer), validated, action=name)
+    about, _ = await _curated_query(previewer, sent)
+    return str(about["summary"])
+
+
 def _wrap(remote: BaseTool) -> BaseTool:
     async def run(**arguments: Any) -> tuple[str, str | None]:
-        given = {name: value for name, value in arguments.items() if value not in (None, "")}
-        return await _run(remote.name, given)
+        return await _run(remote.name, full_arguments(remote, arguments, action=remote.name))
 
-    schema = remote.args_schema
-    assert isinstance(schema, type) and issubclass(schema, BaseModel)
-    # Models write `block: 100`. An unknown filter must not pass, or the result would silently ignore it.
-    forgiving = type(
-        schema.__name__, (schema,), {"model_config": {"coerce_numbers_to_str": True, "extra": "forbid"}}
-    )
-    return StructuredTool(
+    kind = CheckedTool if remote.args else StructuredTool
+    return kind(
         name=remote.name,
         description=remote.description.partition("\n\nArgs:")[0],  # the schema repeats what follows
-        args_schema=forgiving,
+        args_schema=model_schema(remote),
         coroutine=run,
         response_format="content_and_artifact",
     )
@@ -52,6 +59,8 @@ async def _run(name: str, arguments: dict[str, Any]) -> tuple[str, str | None]:
     config = toolbox_config()
     notice = await data_notice() if config.reads_sales(name) else ""
     about, rows = await (_raw_query if config.tools[name].raw_sql else _curated_query)(name, arguments)
+    if news := about.get("tell_user"):
+        current_turn.get().note(str(news))
     total = about.pop("total", len(rows))
     rows = rows[:MAX_TABLE_ROWS]
     shown = preview(rows)
@@ -78,6 +87,9 @@ async def _raw_query(name: str, arguments: dict[str, Any]) -> tuple[dict[str, An
 
 async def _curated_query(name: str, arguments: dict[str, Any]) -> tuple[dict[str, Any], list[Row]]:
     """A tool may return plain rows, or one `result` column of JSON that also describes them."""
+    for parameter, value in arguments.items():
+        if isinstance(value, str) and "\0" in value:  # Postgres has no such text
+            raise ToolFailure(f"{parameter} cannot hold the control character NUL.")
     rows = await call_toolbox(name, arguments)
     about = _envelope(rows)
     if about is None:

@@ -1,0 +1,55 @@
+"""Parameters of Toolbox tools that code fills in, and that a model can neither see nor set."""
+
+import hashlib
+import json
+from typing import Any
+
+from langchain_core.tools import BaseTool, StructuredTool
+from pydantic import BaseModel, ConfigDict, create_model
+
+from huddle.evidence.turn import current_turn
+
+USER = "huddle_user"
+REQUEST = "huddle_request"
+
+
+class CheckedTool(StructuredTool):
+    """LangChain skips validation when a schema is empty, as it is once every parameter is hidden."""
+
+    def _to_args_and_kwargs(
+        self, tool_input: str | dict[str, Any], tool_call_id: str | None
+    ) -> tuple[tuple[str, ...], dict[str, Any]]:
+        if isinstance(tool_input, dict) and not self.args:
+            self.get_input_schema().model_validate(tool_input)
+        return super()._to_args_and_kwargs(tool_input, tool_call_id)
+
+
+def model_schema(remote: BaseTool) -> type[BaseModel]:
+    """The arguments that a model may give."""
+    fields: dict[str, Any] = {
+        name: (field.annotation, field)
+        for name, field in _declared(remote).model_fields.items()
+        if name not in (USER, REQUEST)
+    }
+    # Models write `block: 100`. An unknown filter must not pass, or the result would silently ignore it.
+    forgiving = ConfigDict(coerce_numbers_to_str=True, extra="forbid")
+    return create_model(remote.name, __config__=forgiving, **fields)
+
+
+def full_arguments(remote: BaseTool, validated: dict[str, Any], *, action: str) -> dict[str, Any]:
+    """What to send to Toolbox. `action` names the tool that does the work, so its preview shares its key."""
+    fields, turn = _declared(remote).model_fields, current_turn.get()
+    given = {
+        name: value
+        for name, value in validated.items()
+        if name in fields and (value not in (None, "") or fields[name].is_required())
+    }
+    request = json.dumps([turn.id, action, given], sort_keys=True)
+    reserved = {USER: turn.store.user, REQUEST: hashlib.sha256(request.encode()).hexdigest()}
+    return given | {name: value for name, value in reserved.items() if name in fields}
+
+
+def _declared(remote: BaseTool) -> type[BaseModel]:
+    schema = remote.args_schema
+    assert isinstance(schema, type) and issubclass(schema, BaseModel)
+    return schema
