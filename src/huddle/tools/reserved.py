@@ -19,8 +19,8 @@ class CheckedTool(StructuredTool):
     def _to_args_and_kwargs(
         self, tool_input: str | dict[str, Any], tool_call_id: str | None
     ) -> tuple[tuple[str, ...], dict[str, Any]]:
-        if isinstance(tool_input, dict) and not self.args:
-            self.get_input_schema().model_validate(tool_input)
+        if not self.args:
+            _declared(self).model_validate(tool_input)
         return super()._to_args_and_kwargs(tool_input, tool_call_id)
 
 
@@ -49,7 +49,7 @@ def full_arguments(remote: BaseTool, validated: dict[str, Any], *, action: str) 
     return given | {name: value for name, value in reserved.items() if name in fields}
 
 
-def _declared(remote: BaseTool) -> type[BaseModel]:
-    schema = remote.args_schema
+def _declared(tool: BaseTool) -> type[BaseModel]:
+    schema = tool.args_schema
     assert isinstance(schema, type) and issubclass(schema, BaseModel)
     return schema
