@@ -18,7 +18,8 @@ _SPACE = r"[ \xa0\u2009\u202f]"
 # Matched against the text before a number, reversed: the marks, a word, and the word before that.
 _BEHIND = re.compile(r"([^\w\n]*+(?:_++(?!\w)[^\w\n]*+)?)(\w*+)[ *]*+(\w*+)")
 _SIGN = re.compile(
-    r"(?:(?<![\w%])[-+\u2212])?(?:(?:\b(?:US|S|A|HK|NZ|SG))?\\?[$€£¥₹]|\b(?:SGD|USD|EUR|GBP|RM))? ?[-\u2212]?\Z"
+    r"(?:(?<![\w%])[-+\u2212])?(?:(?:\b(?:US|S|A|HK|NZ|SG))?\\?[$€£¥₹]|\b(?:SGD|USD|EUR|GBP|RM))?"
+    r" ?[-\u2212]?\Z"
 )
 _AHEAD = re.compile(
     rf"(?:{_SPACE}?(?:[x\xd7*]|\\times){_SPACE}?10\^\{{?(?P<power>-?\d{{1,2}})\}}?)?"
@@ -29,7 +30,9 @@ _AHEAD = re.compile(
 _RANGE = re.compile(r"(?: ?[-\u2013\u2014] ?| to | and | or )(?:S?\$)?(?=\d)", re.IGNORECASE)
 _RANGE_START = re.compile(r"\d[kKmM]?(?: ?[-\u2013\u2014] ?| to )\Z")
 _LIST_NUMBER = re.compile(r"^[ \t>#*_(-]*\Z", re.MULTILINE)
-_ROOMS = re.compile(r"(?:-?(?:,|/|,? and|,? or| to|-|\u2013) ?\d){0,4}[- ]?(?:room|rm|bedroom|gen)s?\b", re.I)
+_ROOMS = re.compile(
+    r"(?:-?(?:,|/|,? and|,? or| to|-|\u2013) ?\d){0,4}[- \u2011]?(?:room|rm|bedroom|gen)s?\b", re.I
+)
 _STREET = re.compile(r" (?:[A-Z][A-Za-z']+ ){1,4}(?i:ave|avenue|st|street|rd|road|dr|drive|walk|cres)\b")
 _HEDGED_REACH = 0.03
 
@@ -160,6 +163,8 @@ def _is_label(text: str, start: int, end: int, marks: str, word: str, unit: Kind
         return True  # p90, Q1, t1a2b3c4
     if unit is Kind.PERCENT:
         return False
+    if numeral == "10" and after.startswith("^"):
+        return True  # read with the number that it multiplies
     if marks == "." and word[-1:].isdecimal():
         return True  # the tail of 3.11.7
     if not numeral.isdecimal():

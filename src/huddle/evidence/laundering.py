@@ -43,7 +43,7 @@ _STRING = r"""'[^'\n]*+'|"[^"\n]*+\""""
 _PYTHON_TEXT = re.compile(rf"{_STRING}|#.*")
 _SQL_TEXT = re.compile(rf"{_STRING}|--.*")
 # A literal in one of these places chooses or shapes data. It is no ingredient of the output.
-_SELECTS = r"[<>]=?|[=!]=|\bin *[(\[][\d., ]*|\w\[[-\d:]*|\bround\(.*,"
+_SELECTS = r"[<>]=?|[=!]=|\bin *[(\[][\d., ]*|\w\[[-\d:]*"
 _PYTHON_SELECTOR = re.compile(rf"(?:{_SELECTS}|\bseed\(|%)\s*\Z")
 _SQL_SELECTOR = re.compile(
     rf"(?:{_SELECTS}|=|\b(?:limit|offset|between(?: \S+ and)?|by[\d, ]*|like|interval)"
@@ -107,7 +107,8 @@ class Audit:
                 bare[max(0, match.start() - 60) : match.start()],
                 bare[match.end() : match.end() + 3],
             )
-            if selector.search(before) or after.lstrip().startswith(("<", ">")):
+            decimals = figure.value <= 12 and re.search(r"(?i)\bround\(.*, ?-?\Z", before)
+            if decimals or selector.search(before) or after.lstrip().startswith(("<", ">")):
                 thresholds.add(figure.value)
             elif figure.value in ingredients or self._known(figure):
                 continue

@@ -73,6 +73,7 @@ _LABEL_COLUMN = re.compile(
 )
 _COLUMNS = (
     (Kind.PERCENT, re.compile(r"pct|percent(?!ile)")),
+    (Kind.COUNT, re.compile(r"^sales_at_")),
     (Kind.MONEY, re.compile(r"price|per_sq|psf|psm|asking")),
     (Kind.MEASURE, re.compile(r"^(?:floor_)?(?:area|sqm)|^(?:remaining_)?lease|^storey")),
     (Kind.COUNT, re.compile(r"(?:^|_)(?:sales|count|transactions)$|^total$")),
