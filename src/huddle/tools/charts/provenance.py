@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from huddle.evidence.grounding import Evidence, unsupported_values
 from huddle.evidence.laundering import Audit
 from huddle.evidence.sources import user_source
+from huddle.tools.charts.marks import as_year, plain
 from huddle.tools.data_status import SAMPLE_WARNING
 from huddle.tools.errors import ToolFailure
 
@@ -15,7 +16,8 @@ _NAMED = 10
 
 def vouch_for_points(values: list[float], evidence: Sequence[Evidence], words: Sequence[str]) -> list[str]:
     """The notes for a chart of these values."""
-    _refuse_unsupported(values, evidence, words)
+    if missing := unsupported_values(values, evidence, words):
+        raise _refusal(missing)
     real = [item for item in evidence if SAMPLE_WARNING not in item.text]
     return [SAMPLE_NOTE] if len(real) < len(evidence) and unsupported_values(values, real, words) else []
 
@@ -24,7 +26,10 @@ def vouch_for_table(
     handle: str, rows: int, previewed: list[float], evidence: Sequence[Evidence], words: Sequence[str]
 ) -> list[str]:
     """The notes for a chart of this table, of whose values only the `previewed` are in the evidence."""
-    _refuse_unsupported(previewed, evidence, words)
+    # One real value may equal a literal of its query, as 100 does in a percentage. And years are no figures.
+    figures = {value for value in previewed if not as_year(plain(value))}
+    if figures and len(missing := unsupported_values(sorted(figures), evidence, words)) == len(figures):
+        raise _refusal(missing)
     audit = Audit(user_source(words))
     for item in evidence:
         audit.add(item.tool, item.arguments, item.text)
@@ -40,10 +45,9 @@ def vouch_for_table(
     return notes
 
 
-def _refuse_unsupported(values: list[float], evidence: Sequence[Evidence], words: Sequence[str]) -> None:
-    if missing := unsupported_values(values, evidence, words):
-        named = ", ".join(f"{value:.15g}" for value in missing[:_NAMED])
-        raise ToolFailure(
-            f"Neither a tool nor the user gave these values: {named}{' and more' * (len(missing) > _NAMED)}. "
-            "Chart only figures that were found, and say which are missing."
-        )
+def _refusal(missing: list[float]) -> ToolFailure:
+    named = ", ".join(f"{value:.15g}" for value in missing[:_NAMED])
+    return ToolFailure(
+        f"Neither a tool nor the user gave these values: {named}{' and more' * (len(missing) > _NAMED)}. "
+        "Chart only figures that were found, and say which are missing."
+    )

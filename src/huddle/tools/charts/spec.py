@@ -114,7 +114,8 @@ def _figure(value: float) -> str:
 def _number_axis(values: list[float], from_zero: bool) -> Spec:
     axis: Spec = {"tickCount": 7}
     if all(float(value).is_integer() for value in values):
-        axis["tickMinStep"] = 1
+        ends = [*values, 0] if from_zero else values
+        axis["tickCount"] = min(7, max(ends) - min(ends)) or 1  # no ticks between whole numbers
     if max(map(abs, values)) >= 1e7:
         axis["labelExpr"] = "replace(format(datum.value, '~s'), 'G', 'B')"
     scale = {"zero": True} if from_zero else {"zero": False, "padding": 10}
@@ -129,8 +130,10 @@ def _continuous_axis(labels: list[str]) -> tuple[dict[str, float], Spec] | None:
         places = {label: float(label) for label in labels}
         position = _number_axis(list(places.values()), from_zero=False)
         if all(map(as_year, labels)):
-            position["axis"] |= {"format": "d", "tickCount": 10}
             position["scale"]["nice"] = False
+            years = range(int(min(labels)), int(max(labels)) + 1)
+            step = next(step for step in (1, 2, 5, 10, 50) if len(years) <= step * _MAX_TICKS)
+            position["axis"] = {"format": "d", "values": [year for year in years if year % step == 0]}
         return places, position
     dates = {label: date for label in labels if (date := as_date(label))}
     if len(dates) < len(labels):
