@@ -1,16 +1,19 @@
 """Chat models by name, each built once."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import cache, lru_cache
 from typing import Any, cast
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_openai import ChatOpenAI
-from pydantic import SecretStr, ValidationError
+from openai import DefaultAioHttpClient
+from pydantic import SecretStr
 
+from huddle.loop_local import loop_local
+from huddle.scrubbing import scrubbing_errors
 from huddle.settings import get_settings
 
 OPENROUTER = "openrouter:"
@@ -20,59 +23,30 @@ class ModelFailure(RuntimeError):
     """The model service cannot answer. A RuntimeError, so that the Agent Server shows the message."""
 
 
-class _KeepsSecrets(BaseChatModel):
-    """Providers echo keys in their errors, which tracers record before any caller sees them."""
+class _Hardened(BaseChatModel):
+    """What both providers' clients need."""
+
+    def _create_chat_result(self, response: Any, *more: Any) -> ChatResult:
+        """LangChain reports broken JSON as an invalid call, but crashes on JSON that is no object."""
+        for choice in getattr(response, "choices", None) or []:
+            for call in choice.message.tool_calls or []:
+                if (call.function.arguments or "{").lstrip()[:1] not in "{":
+                    call.function.arguments = "not an object"
+        return cast(ChatResult, super()._create_chat_result(response, *more))  # type: ignore[misc]
 
     async def _agenerate(
         self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
     ) -> ChatResult:
-        with _scrubbing_errors():
+        with scrubbing_errors():
             return await super()._agenerate(messages, stop=stop, run_manager=run_manager, **options)
 
     async def _astream(self, *arguments: Any, **options: Any) -> AsyncIterator[ChatGenerationChunk]:
-        with _scrubbing_errors():
+        with scrubbing_errors():
             async for chunk in super()._astream(*arguments, **options):
                 yield chunk
 
 
-@contextmanager
-def _scrubbing_errors() -> Iterator[None]:
-    """Edits the exception in place, so that its type, status and headers still tell what went wrong."""
-    try:
-        yield
-    except Exception as error:
-        _scrub(error)
-        raise
-
-
-def _scrub(error: BaseException) -> None:
-    cause, redact = error.__cause__ or error.__context__, get_settings().redact
-    if isinstance(cause, ValidationError):
-        # Its text shortens the reply that it quotes, which leaves a piece of a key that nothing can match.
-        shortened, whole = str(cause), f"unexpected reply {cause.errors()[0]['input']}"
-        error.__cause__ = error.__context__ = None
-        _rewrite(error, lambda text: redact(text.replace(shortened, whole)))
-        return
-    _rewrite(error, redact)
-    if cause:
-        _scrub(cause)
-
-
-def _rewrite(error: BaseException, redact: Callable[[str], str]) -> None:
-    def clean(value: Any) -> Any:
-        if hasattr(value, "iter_bytes"):  # a response, from httpx or httpx2
-            with suppress(RuntimeError):  # raised for a body that was never read, nor will be by a tracer
-                headers = {name: item for name, item in value.headers.items() if name != "content-encoding"}
-                if (body := redact(value.text)) != value.text:
-                    return type(value)(value.status_code, headers=headers, text=body)
-        text = redact(str(value))
-        return value if text == str(value) else text
-
-    error.args = tuple(map(clean, error.args))
-    vars(error).update({name: clean(value) for name, value in vars(error).items()})
-
-
-class ChatCompletions(_KeepsSecrets, ChatOpenAI):
+class ChatCompletions(_Hardened, ChatOpenAI):
     def _get_request_payload(self, *arguments: Any, **options: Any) -> dict[str, Any]:
         """The SDK walks typed arguments value by value, to no effect; `extra_body` is sent as it is."""
         payload = super()._get_request_payload(*arguments, **options)
@@ -95,11 +69,19 @@ async def chat_model(name: str) -> BaseChatModel:
             f"No key for the model {name!r}. Set {key_variable(name)} in .env or the environment. "
             "(For a local server, set OPENAI_BASE_URL and any value as the key.)"
         )
-    slot = _slot(name, key, url, settings.model_timeout)
+    recipe = (name, key, url, settings.model_timeout, await loop_local("models", _connection_pool))
+    slot = _slot(*recipe)
     if not slot:
         # Building reads certificate files and takes half a second the first time.
-        slot.append(await asyncio.to_thread(_build, name, key, url, settings.model_timeout))
+        slot.append(await asyncio.to_thread(_build, *recipe))
     return slot[0]
+
+
+@asynccontextmanager
+async def _connection_pool() -> AsyncIterator[Any]:
+    """Over aiohttp, which takes less CPU than the SDK's default transport, above all under load."""
+    async with await asyncio.to_thread(DefaultAioHttpClient) as pool:
+        yield pool
 
 
 @lru_cache(maxsize=32)  # bounded, because clients choose the names
@@ -111,13 +93,13 @@ def _slot(*_recipe: object) -> list[BaseChatModel]:
 def _openrouter_class() -> Any:
     from langchain_openrouter import ChatOpenRouter  # slow to import, and often not needed
 
-    class OpenRouter(_KeepsSecrets, ChatOpenRouter):
+    class OpenRouter(_Hardened, ChatOpenRouter):
         pass
 
     return OpenRouter
 
 
-def _build(name: str, key: SecretStr, url: str, timeout: float) -> BaseChatModel:
+def _build(name: str, key: SecretStr, url: str, timeout: float, pool: Any) -> BaseChatModel:
     """Clients do not retry: Huddle does, within the turn's time."""
     if name.startswith(OPENROUTER):
         model = _openrouter_class()(
@@ -133,6 +115,7 @@ def _build(name: str, key: SecretStr, url: str, timeout: float) -> BaseChatModel
         base_url=url,
         timeout=timeout,
         stream_chunk_timeout=timeout,
+        http_async_client=pool,
         max_retries=0,
         stream_usage=True,
         use_responses_api=False,

@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from platformdirs import user_data_path
 from pydantic import Field, PositiveFloat, SecretStr
@@ -55,6 +56,8 @@ class Settings(BaseSettings):
     def redact(self, text: str) -> str:
         """`text` without any configured key or password."""
         secrets = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        if self.database_url and (password := urlsplit(self.database_url.get_secret_value()).password):
+            secrets += [password, unquote(password)]
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, "[hidden]")

@@ -1,8 +1,10 @@
 """Stand-in models that follow the playbook except where a test says otherwise."""
 
+from dataclasses import replace
+
 from tests.support.chat import Call, Reply
 from tests.support.errands import ERRANDS
-from tests.support.playbook import Playbook
+from tests.support.playbook import Playbook, deliver, words_of
 
 sound = Playbook(*ERRANDS)
 
@@ -17,7 +19,8 @@ def is_working(request):
     """Whether the sound move is, or in this agent's last step was, a call of a leaf tool."""
     move = sound(request)
     return not is_lead(request) and (
-        bool(request.results) or any(made.name != "hand_over" for made in move.calls)
+        bool(request.results)
+        or any(made.name not in ("hand_over", "finish", "report") for made in move.calls)
     )
 
 
@@ -40,10 +43,19 @@ def worker_does(misbehave):
 def first_call_is(spoil):
     """The specialist's first call is spoilt; it then makes the right one."""
 
+    spoilt = []
+
     def misbehave(request, right):
         if not request.results:
+            if spoilt:
+                return None
+            spoilt.append(right)
             return Reply(calls=[spoil(right)])
-        return Reply(calls=[right]) if len(request.results) == 1 else "That is sorted out now, thank you."
+        return (
+            Reply(calls=[right])
+            if len(request.results) == 1
+            else deliver(request, "That is sorted out now, thank you.")
+        )
 
     return worker_does(misbehave)
 
@@ -53,7 +65,16 @@ def answers_with(change):
 
     def brain(request):
         move = sound(request)
-        return move if move.calls else change(move.text)
+        if (words := words_of(move)) is None:
+            return move
+        changed = change(words)
+        if isinstance(changed, str):
+            return deliver(request, changed)
+        return (
+            replace(deliver(request, changed.text), breaks=changed.breaks)
+            if changed.finish is None
+            else changed
+        )
 
     return brain
 

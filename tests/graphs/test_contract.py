@@ -97,7 +97,7 @@ async def test_streams_the_answer_once_and_nothing_else(name, model):
     assert "".join(chunk.text for chunk in turn.chunks) == turn.answer
     assert {chunk.id for chunk in turn.chunks} == {turn.output["messages"][-1].id}
     assert not any(chunk.tool_call_chunks for chunk in turn.chunks)
-    assert len(turn.chunks) > 4 or name == "research"  # code writes the report out
+    assert len(turn.chunks) > 4 or name in ("research", "collaboration")  # their answers come in a tool call
 
 
 @pytest.mark.parametrize("name", MODEL_GRAPHS)

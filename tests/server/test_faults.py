@@ -48,7 +48,7 @@ async def test_only_the_answer_streams_and_it_streams_once(server, model, subgra
         answer = [part.data for part in parts if part.event == "values"][-1]["messages"][-1]
         assert "".join(chunk["content"] for chunk in chunks) == answer["content"]
         assert {chunk["id"] for chunk in chunks} == {answer["id"]}
-        assert len(chunks) > 4 or graph == "research"
+        assert len(chunks) > 4 or graph in ("research", "collaboration")
         assert {"consult", "tool_call", "tool_result"} <= {
             part.data["event"] for part in parts if part.event == "custom"
         }
@@ -67,7 +67,7 @@ async def test_the_database_can_go_down_and_come_back_without_a_server_restart(m
 
     async def until_answered():
         while not all(BISHAN.parts[0].fact_in(answer) for answer in await ask_all(BISHAN)):
-            await asyncio.sleep(0.2)
+            pass  # each round of runs takes long enough
 
     with dev_server(tmp_path, {"HUDDLE_HOME": str(tmp_path / "home")}) as server:
         client = server.client()

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from importlib import import_module
 from uuid import uuid4
@@ -53,6 +53,14 @@ class Conversation:
         """Another conversation, sharing this one's checkpointer and Store."""
         other = copy(self)
         other.config, other.context = {"configurable": {"thread_id": str(uuid4())}}, context
+        return other
+
+    def fork(self):
+        """This thread as it is saved now, on a copy of the checkpoints."""
+        other, saver = copy(self), InMemorySaver()
+        for name in ("storage", "writes", "blobs"):
+            setattr(saver, name, deepcopy(getattr(self.graph.checkpointer, name)))
+        other.graph = self.graph.copy({"checkpointer": saver})
         return other
 
     def checkpoint_bytes(self):

@@ -84,9 +84,54 @@ TEMPERATURE_TIMES = Errand(
     "Search the temperature in Oslo, then multiply it by 234,567,821.", (TEMPERATURE, PRODUCT)
 )
 
-ERRANDS = (BISHAN, HOUSE, THREE_THINGS, GREETING, REVERSE, PRICE_PLUS_TWO, TEMPERATURE_TIMES)
+BERLIN_SKY = Part(
+    "weather",
+    "Get Berlin's weather.",
+    "get_weather",
+    {"location": "Berlin"},
+    r"(?i)(clear sky|thunderstorm)",
+    "Berlin has this for its weather: {} today.",
+)
+WEATHER = Errand("What is the weather like in Berlin?", (BERLIN_SKY,))
+
+PUNGGOL_ROWS = Part(
+    "sql",
+    "Get Punggol's medians by year.",
+    "price-stats",
+    {"place": "Punggol", "flat_type": "4-room", "from_month": "2021", "group_by": "year"},
+    r'"table":"(t\w+)"',
+    "The yearly medians are in table {}, as asked.",
+)
+PUNGGOL_LINE = Part(
+    "chart",
+    "Draw the medians.",
+    "draw_chart",
+    lambda table: {
+        "kind": "line",
+        "title": "Punggol 4-room",
+        "table": table,
+        "x": "year",
+        "y": "median_price",
+    },
+    r"will be (attached)",
+    "The picture that you wanted is {} below.",
+    needs=(PUNGGOL_ROWS,),
+)
+PUNGGOL_CHART = Errand("Chart 4-room prices in Punggol by year since 2021.", (PUNGGOL_ROWS, PUNGGOL_LINE))
+
+ERRANDS = (
+    PUNGGOL_CHART,
+    WEATHER,
+    BISHAN,
+    HOUSE,
+    THREE_THINGS,
+    GREETING,
+    REVERSE,
+    PRICE_PLUS_TWO,
+    TEMPERATURE_TIMES,
+)
 
 
 def errand_for(graph):
     """An errand that this graph can do."""
-    return HOUSE
+    return WEATHER if graph == "concierge" else HOUSE

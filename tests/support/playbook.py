@@ -33,6 +33,26 @@ class Errand:
     closing: str = ""
 
 
+def deliver(request, text):
+    """Give `text` to the user, in the way that this agent has."""
+    if "finish" in request.tools:
+        return call("finish", answer=text)
+    if "report" in request.tools:
+        sources = re.findall(r"https://[^\s)]+", text)
+        return call(
+            "report", topic="The question", summary=text, key_findings=[], sources=sources, confidence=0.8
+        )
+    return Reply(text)
+
+
+def words_of(move):
+    """What a move says to the user or a colleague, or None if it calls tools instead."""
+    if not move.calls:
+        return move.text
+    field = {"finish": "answer", "report": "summary"}.get(move.calls[0].name)
+    return move.calls[0].arguments[field] if field else None
+
+
 class Playbook:
     def __init__(self, *errands):
         self.errands = errands
@@ -49,7 +69,7 @@ class Playbook:
                 continue
             asked = text_of(request.messages[index])
             own = asked.rpartition("Your task: ")[2]
-            if "handed over to you" in own:
+            if "handed over to you" in own or "Do your part" in own or "fewer than two sources" in own:
                 own = asked
             seen = "\n".join(map(text_of, request.messages[index:]))
             for errand in sorted(self.errands, key=lambda errand: errand.question not in asked):
@@ -99,8 +119,9 @@ class Move:
         parts = self.errand.parts if whole else self.parts
         found = [part.says.format(fact) for part in parts if (fact := part.fact_in(self.text))]
         if self.parts and not found:
-            return Reply("I could not find that out, because a tool failed.")
-        return Reply(" ".join([*found, self.errand.closing]).strip())
+            return deliver(self.request, "I could not find that out, because a tool failed.")
+        text = " ".join([*found, self.errand.closing]).strip()
+        return Reply(text) if self.open and "finish" in self.tools else deliver(self.request, text)
 
     def _arguments(self, part):
         facts = [need.fact_in(self.text) for need in part.needs]

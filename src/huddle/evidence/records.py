@@ -1,5 +1,6 @@
 """A thread's evidence. It lives in the Store, so nothing that a client puts in a message can add to it."""
 
+import asyncio
 import time
 
 from pydantic import TypeAdapter
@@ -7,6 +8,7 @@ from pydantic import TypeAdapter
 from huddle.evidence.grounding import Evidence, unsupported
 from huddle.evidence.turn import Turn
 
+_SMALL_ANSWER, _SMALL_EVIDENCE = 1000, 10_000
 _RECORDS = TypeAdapter(list[Evidence])
 
 
@@ -26,10 +28,16 @@ async def thread_evidence(turn: Turn) -> list[Evidence]:
 
 
 async def find_unsupported(turn: Turn, text: str) -> list[str]:
-    ledger = turn.ledger
+    own, words = turn.ledger.evidence, turn.ledger.user_words
     # Most answers rest on this turn alone, which spares reading the Store. Python may hold older values.
-    if not any(item.tool == "run_python" for item in ledger.evidence) and not unsupported(
-        text, ledger.evidence, ledger.user_words
-    ):
+    if not any(item.tool == "run_python" for item in own) and not await _check(text, own, words):
         return []
-    return unsupported(text, await thread_evidence(turn), ledger.user_words)
+    return await _check(text, await thread_evidence(turn), words)
+
+
+async def _check(text: str, evidence: list[Evidence], words: list[str]) -> list[str]:
+    """A small check is quicker than a thread; a large one would hold up other runs."""
+    size = sum(len(item.text) for item in evidence) + sum(map(len, words))
+    if len(text) < _SMALL_ANSWER and size < _SMALL_EVIDENCE:
+        return unsupported(text, evidence, words)
+    return await asyncio.to_thread(unsupported, text, evidence, words)

@@ -29,6 +29,8 @@ class Ledger(BaseModel):
     output_tokens: int = 0
     earlier_seconds: float = 0
     stopped: str = ""  # why no further model call may be made
+    awaiting: str = ""  # the id of the reply whose calls wait for approval
+    repair_tried: bool = False
     cut_short: bool = False
     used_sample: bool | None = None  # None until a SQL tool has read prices
     attachments: list[str] = []  # Markdown that code puts under the answer, such as a chart
@@ -42,6 +44,8 @@ class Turn:
     ledger: Ledger
     started: float = field(default_factory=time.monotonic)
     calls_in_flight: int = 0
+    pausing: bool = False  # this run has asked for an approval, and is about to end
+    approvals: asyncio.Condition = field(default_factory=asyncio.Condition)
     seats: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_CONCURRENT_SPECIALISTS))
 
     @property

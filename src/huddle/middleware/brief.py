@@ -21,6 +21,7 @@ class Brief:
     delegates: Sequence[BaseTool] = ()  # tools that consult colleagues; their results are not evidence
     speaks: bool = False  # its answer is the user's, so it streams
     results_only: bool = False  # it stops at its first good tool results, with no call to restate them
+    calls_to_leave: int = 0  # of the turn's budget, for whoever comes after
     label: str = ""  # comes back on the finding
 
 

@@ -30,9 +30,9 @@ def reserved_call(turn: Turn) -> Iterator[None]:
         turn.calls_in_flight -= 1
 
 
-def can_afford_a_call(turn: Turn) -> bool:
-    ledger = turn.ledger
-    return not ledger.stopped and ledger.model_calls < turn.context.max_model_calls and turn.seconds_left > 0
+def can_afford_a_call(turn: Turn, *, leaving: int = 0) -> bool:
+    calls_left = turn.context.max_model_calls - turn.ledger.model_calls
+    return not turn.ledger.stopped and calls_left > leaving and turn.seconds_left > 0
 
 
 def charge(turn: Turn, reply: AIMessage) -> None:

@@ -43,10 +43,15 @@ def is_repeat(call: ToolCall, history: list[Round], writes: Sequence[str]) -> bo
                 return repeat
             result = round_.results.get(other["id"])
             if (other["name"], other["args"]) == (call["name"], call["args"]):
-                repeat = repeat or other["id"] not in round_.reply.response_metadata.get("refused", {})
+                repeat = repeat or not _was_garbled(round_.reply, other)
             elif other["name"] in (*writes, *_KEEP_STATE) and result and result.status != "error":
                 repeat = False
     return repeat
+
+
+def _was_garbled(reply: AIMessage, call: ToolCall) -> bool:
+    """Such a call lost its arguments, so it says nothing about what the model has tried."""
+    return not call["args"] and call["id"] in reply.response_metadata.get("refused", {})
 
 
 def dead_end(history: list[Round]) -> str:

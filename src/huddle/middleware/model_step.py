@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from huddle.evidence.turn import current_turn
 from huddle.middleware.brief import Job, tool_schema
-from huddle.middleware.budget import BudgetSpent
+from huddle.middleware.budget import BudgetSpent, can_afford_a_call
 from huddle.middleware.loops import Round, dead_end, rounds
 from huddle.middleware.model_call import call_model
 from huddle.middleware.prompt import Prompt
@@ -33,6 +33,8 @@ class ModelStep(AgentMiddleware[AgentState[Any], Job]):
             current_turn.get().ledger.cut_short = True
             job.problem = f"`{job.name}` was stopped because {reason}."
             return AIMessage("")
+        if _must_leave_the_rest(job):
+            return AIMessage("")
         try:
             reply = await _next_reply(job, _prompt(job, request.messages))
         except BudgetSpent:
@@ -42,6 +44,15 @@ class ModelStep(AgentMiddleware[AgentState[Any], Job]):
             results = [ToolMessage("Done.", tool_call_id=call["id"]) for call in reply.tool_calls]
             return ModelResponse([reply, *results, AIMessage("")])
         return reply
+
+
+def _must_leave_the_rest(job: Job) -> bool:
+    turn, leaving = current_turn.get(), job.brief.calls_to_leave
+    if not leaving or can_afford_a_call(turn, leaving=leaving) or not can_afford_a_call(turn):
+        return False
+    turn.ledger.cut_short = True
+    turn.note("The work was cut short, to stay within `max_model_calls`.")
+    return True
 
 
 def _is_sound_signal(job: Job, reply: AIMessage, call: ToolCall) -> bool:

@@ -4,6 +4,8 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+import aiohttp
+import httpx
 from langchain_core.exceptions import ContextOverflowError
 
 from huddle.models import key_variable
@@ -55,11 +57,22 @@ def diagnose(error: Exception, model: str) -> Diagnosis:
     if status is not None:
         cause = "the service is rate limiting" if status == 429 else "the service is failing"
         return Diagnosis(explain(f"{cause} (HTTP {status})", "Try again later."), True, _retry_after(error))
-    if "timeout" in f"{type(error).__name__} {text}".lower().replace("timed out", "timeout"):
+    if _timed_out(error):
         return Diagnosis(explain("the request timed out", "Try again, or raise HUDDLE_MODEL_TIMEOUT."), True)
     address = "HUDDLE_OPENROUTER_URL" if key.startswith("OPENROUTER") else "OPENAI_BASE_URL"
     cure = f"Try again, or check the network and {address}."
     return Diagnosis(explain("the connection failed or the reply broke off", cure), True)
+
+
+def _timed_out(error: BaseException | None) -> bool:
+    """Judged by the root cause, because the SDK's aiohttp transport calls any lost connection a timeout."""
+    if error is None:
+        return False
+    if isinstance(error, aiohttp.ClientError):
+        return isinstance(error, TimeoutError)
+    if isinstance(error, TimeoutError | httpx.TimeoutException):
+        return True
+    return _timed_out(error.__cause__)
 
 
 def _status(error: Exception, text: str) -> int | None:

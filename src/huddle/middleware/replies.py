@@ -86,7 +86,7 @@ def _raw_calls(reply: AIMessage) -> Iterator[tuple[str | None, Any, str | None]]
 
 
 def _plain(arguments: object) -> Any:
-    """Arguments that can be checkpointed: no NaN, and integers past 64 bits as text. None if they cannot be."""
+    """Arguments that can be checkpointed: integers past 64 bits become text, and NaN spoils the lot."""
     try:
         text = storable(json.dumps(arguments, allow_nan=False, ensure_ascii=False))
     except ValueError:

@@ -32,15 +32,22 @@ class ToolStep(AgentMiddleware[AgentState[Any], Job]):
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: object) -> ToolMessage:
         job, call = cast(Job, request.runtime.context), request.tool_call
-        if reason := reason_not_to_run(job, call, rounds(request.state["messages"])):
+        history = rounds(request.state["messages"])
+        marks = history[-1].reply.response_metadata
+        if reason := reason_not_to_run(job, call, history):
             return failed(call, reason)
+        if call["name"] in job.approve and call["id"] not in marks.get("approved", []):
+            return failed(call, "Not run: nobody approved it.")
         if job.is_leaf(call["name"]):
-            return await run_leaf(job.name, job.tools[call["name"]], call)
+            result = await run_leaf(job.name, job.tools[call["name"]], call)
+            if call["id"] in marks.get("edited", []):
+                result.content = f"The user edited this call before approving it.\n{result.content}"
+            return result
         try:
-            result: ToolMessage = await job.tools[call["name"]].ainvoke(call)
+            result = await job.tools[call["name"]].ainvoke(call)
         except (ValidationError, ToolFailure) as error:
             return failed(call, explain(error))
-        return result
+        return cast(ToolMessage, result)
 
 
 def reason_not_to_run(job: Job, call: ToolCall, history: list[Round]) -> str:

@@ -11,7 +11,9 @@ from huddle.middleware.prompt import Prompt
 from huddle.models import ModelFailure
 from huddle.team.write_up import write_up
 
-_REPAIR = "You correct answers so that every figure and URL comes from the tool results. Reply with the answer alone."
+_REPAIR = (
+    "You correct answers so that every figure and URL comes from the tool results. Give only the answer."
+)
 _RESULTS_FOR_REPAIR = 8
 _NAMED_IN_NOTE = 12
 
@@ -21,7 +23,8 @@ async def checked(turn: Turn, question: str, draft: str) -> tuple[str, list[str]
     if turn.context.grounding == "off":
         return draft, []
     doubtful = await find_unsupported(turn, draft)
-    if doubtful and turn.context.grounding == "repair" and can_afford_a_call(turn):
+    may_repair = turn.context.grounding == "repair" and not turn.ledger.repair_tried
+    if doubtful and may_repair and can_afford_a_call(turn):
         with suppress(ModelFailure):  # the draft is still an answer, and is flagged
             if mended := await write_up(await _repair_prompt(turn, question, draft, doubtful)):
                 return mended, await find_unsupported(turn, mended)
@@ -31,10 +34,14 @@ async def checked(turn: Turn, question: str, draft: str) -> tuple[str, list[str]
 async def _repair_prompt(turn: Turn, question: str, draft: str, doubtful: list[str]) -> Prompt:
     recent = (await thread_evidence(turn))[-_RESULTS_FOR_REPAIR:]
     results = "\n".join(f"{item.tool}: {item.text}" for item in recent) or "None."
-    complaint = f"No tool result bears out: {'; '.join(doubtful)}. Correct or remove each, and keep the rest."
+    complaint = repair_request(doubtful)
     return Prompt(_REPAIR, [], f"{question}\n\nTool results:\n{results}").corrected(
         AIMessage(draft), complaint
     )
+
+
+def repair_request(doubtful: list[str]) -> str:
+    return f"No tool result bears out: {'; '.join(doubtful)}. Correct or remove each, and keep the rest."
 
 
 def unsupported_note(doubtful: list[str]) -> str:

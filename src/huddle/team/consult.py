@@ -39,7 +39,7 @@ async def consult_through(specialist: Specialist, brief: Brief) -> tuple[Finding
 
 async def _run(specialist: Specialist, job: Job, outage: str) -> list[BaseMessage]:
     turn, brief = current_turn.get(), job.brief
-    if turn.ledger.stopped:
+    if turn.ledger.stopped and not turn.ledger.awaiting:  # what a person approves runs, whatever the budget
         return []
     if not specialist.lead:
         if specialist.name not in turn.ledger.specialists:

@@ -2,20 +2,33 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 
 from huddle.state import Finding
 
 _RESULT_CHARACTERS_FOR_USER = 1500
 _RESULTS_FOR_USER = 8
+_RESULT_CHARACTERS_FOR_COLLEAGUE = 45_000
 
 
-def substance(finding: Finding) -> str:
-    """A specialist's answer, or its tool results where it gave none."""
-    return finding["answer"] or "\n".join(filter(None, [*finding["results"], finding["problem"]]))
+def substance(finding: Finding, *, in_full: bool = False) -> str:
+    """A specialist's answer. Its tool results come too if it gave none, or `in_full`."""
+    results = finding["results"] if in_full or not finding["answer"] else []
+    return "\n".join(filter(None, [*_latest(results), finding["answer"], finding["problem"]]))
 
 
-def background(question: str, findings: Sequence[Finding] = ()) -> str:
-    found = [f"{_heading(finding)}\n{text}" for finding in findings if (text := substance(finding))]
+def _latest(results: list[str]) -> list[str]:
+    """As many as fit, since a prompt can shed old calls but not part of its task."""
+    sizes = accumulate(map(len, reversed(results)))
+    return results[len(results) - sum(size <= _RESULT_CHARACTERS_FOR_COLLEAGUE for size in sizes) :]
+
+
+def background(question: str, findings: Sequence[Finding] = (), *, in_full: bool = False) -> str:
+    found = [
+        f"{_heading(finding)}\n{text}"
+        for finding in findings
+        if (text := substance(finding, in_full=in_full))
+    ]
     return "\n\n".join([question, "Findings so far:", *found]).strip() if found else question
 
 

@@ -16,6 +16,8 @@ _OLD_QUESTION_CHARACTERS = 500
 _OLD_ANSWER_CHARACTERS = 240
 _TABLES = 5
 
+_IMAGE = re.compile(r"^!\[.*\]\(\S+\)$", re.M)  # a model that saw the link would copy it
+
 UNANSWERED = (
     "(This got no answer. Anything still waiting for approval was not carried out; "
     "anything already approved may have been.)"
@@ -29,7 +31,7 @@ def read_ask(messages: Sequence[BaseMessage]) -> Ask:
     for message in messages:
         if isinstance(message, AIMessage):
             if turns and message.text.strip() and not message.tool_calls:
-                turns[-1][1] = message.text
+                turns[-1][1] = _IMAGE.sub("(A chart was shown.)", message.text)
                 tables |= message.response_metadata.get("tables", {})
         elif not isinstance(message, ToolMessage):
             turns.append([message.text.strip(), UNANSWERED])

@@ -32,6 +32,11 @@ class Team:
             )
         return Team(member for member in self if member.name in wanted)
 
+    def only(self, *names: str) -> "Team":
+        if not (members := [self[name] for name in names if name in self._members]):
+            raise ValueError(f"This graph needs the specialist {' or '.join(names)}, but the team has none.")
+        return Team(members)
+
     def without(self, name: str) -> "Team":
         return Team(member for member in self if member.name != name)
 

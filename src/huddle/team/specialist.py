@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool
 from langgraph.graph.state import CompiledStateGraph
 
+from huddle.middleware.approval import Approval
 from huddle.middleware.brief import Job
 from huddle.middleware.model_step import ModelStep
 from huddle.middleware.tool_step import ToolStep
@@ -39,7 +40,7 @@ def specialist(
 ) -> Specialist:
     agent = create_agent(
         cast(BaseChatModel, init_chat_model()),  # left open: middleware supplies each run's model and tools
-        middleware=[ModelStep(), ToolStep()],
+        middleware=[*([Approval()] if approve else []), ModelStep(), ToolStep()],
         context_schema=Job,
         name=f"{name}_agent",  # an agent named like its node leaks its messages into the parent's stream
     )

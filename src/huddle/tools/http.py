@@ -2,12 +2,12 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 
+from huddle.loop_local import loop_local
 from huddle.tools.errors import ToolUnavailable
 
 TIMEOUT_SECONDS = 30
@@ -15,27 +15,12 @@ MAX_BODY_BYTES = 5_000_000
 RETRY_DELAYS = (0.5, 1.5)
 _RETRY_STATUSES = {429, 500, 502, 503, 504}
 
-_Holder = AsyncGenerator[aiohttp.ClientSession, None]
-_sessions: dict[tuple[asyncio.AbstractEventLoop, bool], tuple[aiohttp.ClientSession, _Holder]] = {}
-
 
 async def session(*, proxied: bool) -> aiohttp.ClientSession:
-    key = (asyncio.get_running_loop(), proxied)
-    if key not in _sessions:
-        holder = _hold_session(key)
-        _sessions[key] = (await anext(holder), holder)
-    return _sessions[key][0]
-
-
-async def _hold_session(key: tuple[asyncio.AbstractEventLoop, bool]) -> _Holder:
-    """A generator, because a loop closes its generators at shutdown and offers no other hook."""
-    async with aiohttp.ClientSession(
-        timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), trust_env=key[1]
-    ) as opened:
-        try:
-            yield opened
-        finally:
-            del _sessions[key]
+    timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
+    return await loop_local(
+        ("http", proxied), lambda: aiohttp.ClientSession(timeout=timeout, trust_env=proxied)
+    )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,72 @@
+"""Collaboration: a researcher and a chart maker alternate on one conversation until either finishes."""
+
+from collections.abc import Awaitable, Callable
+
+from langchain_core.tools import tool
+from langgraph.types import Command
+
+from huddle.evidence.turn import current_turn
+from huddle.state import State
+from huddle.team import (
+    Brief,
+    Graph,
+    Specialist,
+    Team,
+    background,
+    consult,
+    load_team,
+    specialist,
+    step,
+    turn_graph,
+)
+
+RESEARCHER = (
+    "You are the researcher, working with a chart maker. Find every value that the request needs, then reply "
+    "with the values or their table handle: your reply goes to the chart maker. If no chart is wanted, or "
+    "the values cannot be found, call `finish`."
+)
+CHART_MAKER = (
+    "You are the chart maker, working with a researcher. If values that the request needs are missing, reply "
+    "with what is missing: your reply goes to the researcher. Otherwise draw the chart, then call `finish`."
+)
+MAX_IDLE_REPLIES = 3
+
+
+@tool
+async def finish(answer: str) -> str:
+    """End the work, and give the user the answer."""
+    return "Finished."
+
+
+def build(team: Team) -> Graph:
+    def partner(
+        role: Specialist, skills: tuple[str, ...], other: str
+    ) -> Callable[..., Awaitable[Command[str]]]:
+        @step
+        async def take_turn(state: State) -> Command[str]:
+            _ = role.agent  # named in the closure, which is how Studio finds a subgraph
+            ask, findings = state["ask"], state["findings"]
+            so_far = background(ask["question"], findings, in_full=True) if findings else ""
+            task = "Do your part." if findings else ask["question"]
+            brief = Brief(task, ask["earlier"], ask["tables"], background=so_far, signals=[finish])
+            finding = await consult(team.on_duty().only(*skills).merged_into(role), brief)
+            if finding["signals"]:
+                answer = finding["signals"][0]["arguments"]["answer"]
+                return Command(goto="finish", update={"findings": [finding], "answer": answer})
+            recent = [*findings, finding][-MAX_IDLE_REPLIES:]
+            only_talking = len(recent) == MAX_IDLE_REPLIES and not any(said["results"] for said in recent)
+            over = only_talking or current_turn.get().ledger.stopped or not finding["answer"]
+            return Command(goto="finish" if over else other, update={"findings": [finding]})
+
+        return take_turn
+
+    researcher = partner(specialist("researcher", "Finds values", RESEARCHER), ("web", "sql"), "chart_maker")
+    chart_maker = partner(specialist("chart_maker", "Draws them", CHART_MAKER), ("chart",), "researcher")
+    builder = turn_graph()
+    builder.add_node("researcher", researcher, destinations=("chart_maker", "finish"))
+    builder.add_node("chart_maker", chart_maker, destinations=("researcher", "finish"))
+    builder.add_edge("begin", "researcher")
+    return builder.compile(name="collaboration")
+
+
+graph = build(load_team())

@@ -1,0 +1,52 @@
+"""Concierge: a supervisor whose one tool puts a question to the weather or the booking specialist."""
+
+from typing import Any, Literal
+
+from langchain_core.tools import BaseTool, StructuredTool
+from pydantic import Field, create_model
+
+from huddle.state import Ask, State
+from huddle.team import Brief, Graph, Team, delegate, direct, load_team, specialist, step, turn_graph
+
+PROMPT = (
+    "You are a concierge. Put each question to the agent that can answer it, then tell the user. When one "
+    "thing depends on another, such as a booking on the weather, ask in that order and go on only if the "
+    "condition holds. Pass on an agent's request for missing details. If no agent can help, say so."
+)
+
+
+def call_agent(team: Team, ask: Ask) -> BaseTool:
+    async def call(name: str, question: str) -> tuple[str, Any]:
+        # The specialist sees the conversation, with the last message replaced by the question.
+        return await delegate(team[name], Brief(question, ask["earlier"]))
+
+    return StructuredTool(
+        name="call_agent",
+        description=f"Ask one agent a question. The agents:\n{team.roster()}",
+        args_schema=create_model(
+            "CallAgent",
+            name=(Literal[team.names], ...),
+            question=(str, Field(description="With every detail from the user's last message that it needs")),
+        ),
+        coroutine=call,
+        response_format="content_and_artifact",
+    )
+
+
+def build(team: Team) -> Graph:
+    lead = specialist("supervisor", "The concierge", PROMPT, lead=True)
+
+    @step
+    async def supervisor(state: State) -> dict[str, Any]:
+        _ = lead.agent  # named in the closure, which is how Studio finds a subgraph
+        agents = team.on_duty().only("weather", "booking")
+        return await direct(lead, state["ask"], [call_agent(agents, state["ask"])])
+
+    builder = turn_graph()
+    builder.add_node("supervisor", supervisor)
+    builder.add_edge("begin", "supervisor")
+    builder.add_edge("supervisor", "finish")
+    return builder.compile(name="concierge")
+
+
+graph = build(load_team())

@@ -1,0 +1,35 @@
+"""Connection pools belong to one event loop, and a server may run several."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Hashable
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+Resource = TypeVar("Resource")
+
+_Key = tuple[asyncio.AbstractEventLoop, Hashable]
+_open: dict[_Key, tuple[Any, AsyncGenerator[Any, None]]] = {}
+_opening: dict[_Key, asyncio.Lock] = {}
+
+
+async def loop_local(name: Hashable, open_: Callable[[], AbstractAsyncContextManager[Resource]]) -> Resource:
+    """This loop's resource of that name, opened when first wanted and closed with the loop."""
+    key = (asyncio.get_running_loop(), name)
+    if key not in _open:
+        async with _opening.setdefault(key, asyncio.Lock()):
+            if key not in _open:
+                holder = _hold(key, open_)
+                _open[key] = (await anext(holder), holder)
+    resource: Resource = _open[key][0]
+    return resource
+
+
+async def _hold(
+    key: _Key, open_: Callable[[], AbstractAsyncContextManager[Any]]
+) -> AsyncGenerator[Any, None]:
+    """A generator, because a loop closes its generators at shutdown and offers no other hook."""
+    async with open_() as resource:
+        try:
+            yield resource
+        finally:
+            del _open[key], _opening[key]
