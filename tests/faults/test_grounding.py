@@ -37,7 +37,7 @@ async def test_off_checks_nothing(name, model):
     )
 
 
-@every_graph
+@pytest.mark.parametrize("name", [name for name in MODEL_GRAPHS if name != "research"])  # it mends its report
 @pytest.mark.parametrize(
     ("mended", "left"), [("I could not confirm any forecast.", []), ("It is $111,222.", ["$111,222"])]
 )

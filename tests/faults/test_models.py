@@ -99,6 +99,7 @@ async def test_another_specialists_tool_is_never_run(name, model):
         "I think the web specialist should take this one.",
         '```json\n{"specialist": "web"}\n```',
         call("web"),
+        '<function <web>>>\n<tool_call><nil><[{"specialist": "web", "task": "prices"}}></tool_call>',
     ],
 )
 async def test_an_unambiguous_choice_is_read_however_it_is_written(name, choice, model):
@@ -109,7 +110,7 @@ async def test_an_unambiguous_choice_is_read_however_it_is_written(name, choice,
 
 @pytest.mark.parametrize("name", DECIDING)
 @pytest.mark.parametrize(
-    "choice", ["", "Either sql or web.", "Not web.", "wizard", {"assignments": ["wizard"]}, {}]
+    "choice", ["", "<nil>", "Either sql or web.", "Not web.", "wizard", {"assignments": ["wizard"]}, {}]
 )
 async def test_an_unusable_choice_is_asked_for_once_more_then_reported(name, choice, model):
     reply = call(DECIDING[name], **choice) if isinstance(choice, dict) else choice

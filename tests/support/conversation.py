@@ -1,25 +1,20 @@
 """Talk to a graph in process, on a thread of its own."""
 
-import json
 import pickle
 from copy import copy, deepcopy
 from dataclasses import dataclass, field
-from importlib import import_module
 from uuid import uuid4
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from tests.support.offline import REPOSITORY
+from huddle.graphs import TEAM_GRAPHS, descriptions, graph_module
 
-GRAPHS = list(json.loads((REPOSITORY / "langgraph.json").read_text())["graphs"])
+__all__ = ["GRAPHS", "MODEL_GRAPHS", "TEAM_GRAPHS", "Conversation", "graph_module"]
+
+GRAPHS = list(descriptions())
 MODEL_GRAPHS = [name for name in GRAPHS if name != "toto"]
-TEAM_GRAPHS = [name for name in GRAPHS if name not in ("toto", "collaboration", "concierge", "research")]
-
-
-def graph_module(name):
-    return import_module(f"huddle.graphs.{name}.graph")
 
 
 @dataclass

@@ -41,7 +41,8 @@ async def _repair_prompt(turn: Turn, question: str, draft: str, doubtful: list[s
 
 
 def repair_request(doubtful: list[str]) -> str:
-    return f"No tool result bears out: {'; '.join(doubtful)}. Correct or remove each, and keep the rest."
+    named = "; ".join(doubtful)
+    return f"No tool result bears out: {named}. Write it for the user again, with each corrected or left out."
 
 
 def unsupported_note(doubtful: list[str]) -> str:
