@@ -1,7 +1,7 @@
 """Connection pools belong to one event loop, and a server may run several."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable, Hashable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
@@ -12,23 +12,23 @@ _open: dict[_Key, tuple[Any, AsyncGenerator[Any, None]]] = {}
 _opening: dict[_Key, asyncio.Lock] = {}
 
 
-async def loop_local(name: Hashable, open_: Callable[[], AbstractAsyncContextManager[Resource]]) -> Resource:
+async def loop_local(
+    name: Hashable, make: Callable[[], Awaitable[AbstractAsyncContextManager[Resource]]]
+) -> Resource:
     """This loop's resource of that name, opened when first wanted and closed with the loop."""
     key = (asyncio.get_running_loop(), name)
     if key not in _open:
         async with _opening.setdefault(key, asyncio.Lock()):
             if key not in _open:
-                holder = _hold(key, open_)
+                holder = _hold(key, await make())
                 _open[key] = (await anext(holder), holder)
     resource: Resource = _open[key][0]
     return resource
 
 
-async def _hold(
-    key: _Key, open_: Callable[[], AbstractAsyncContextManager[Any]]
-) -> AsyncGenerator[Any, None]:
+async def _hold(key: _Key, manager: AbstractAsyncContextManager[Any]) -> AsyncGenerator[Any, None]:
     """A generator, because a loop closes its generators at shutdown and offers no other hook."""
-    async with open_() as resource:
+    async with manager as resource:
         try:
             yield resource
         finally:

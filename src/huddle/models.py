@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import cache, lru_cache
 from typing import Any, cast
 
@@ -77,11 +76,9 @@ async def chat_model(name: str) -> BaseChatModel:
     return slot[0]
 
 
-@asynccontextmanager
-async def _connection_pool() -> AsyncIterator[Any]:
+async def _connection_pool() -> Any:
     """Over aiohttp, which takes less CPU than the SDK's default transport, above all under load."""
-    async with await asyncio.to_thread(DefaultAioHttpClient) as pool:
-        yield pool
+    return await asyncio.to_thread(DefaultAioHttpClient)
 
 
 @lru_cache(maxsize=32)  # bounded, because clients choose the names

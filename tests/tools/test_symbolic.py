@@ -60,3 +60,8 @@ async def test_a_runaway_is_stopped_and_another_loop_is_served(monkeypatch):
         patch.setattr(pool, "MAX_SECONDS", 0.2)
         await work("integrate", "(x + 1)^5000 * sin(x)^40")
     assert await asyncio.to_thread(asyncio.run, work("simplify", "x + x")) == "2*x"
+
+
+async def test_with_no_operation_an_equation_is_solved_and_an_expression_simplified():
+    assert await symbolic_math.ainvoke({"expression": "17 * 234567821"}) == "3987652957"
+    assert await symbolic_math.ainvoke({"expression": "2x = 14"}) == "x = 7"

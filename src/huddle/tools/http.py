@@ -17,10 +17,10 @@ _RETRY_STATUSES = {429, 500, 502, 503, 504}
 
 
 async def session(*, proxied: bool) -> aiohttp.ClientSession:
-    timeout = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS)
-    return await loop_local(
-        ("http", proxied), lambda: aiohttp.ClientSession(timeout=timeout, trust_env=proxied)
-    )
+    async def make() -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), trust_env=proxied)
+
+    return await loop_local(("http", proxied), make)
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ async def calculator(expression: str) -> str:
 
 @tool
 async def symbolic_math(
-    operation: Literal["solve", "simplify", "differentiate", "integrate"],
     expression: Annotated[str | list[str], "An expression, or equations separated by commas"],
+    operation: Literal["solve", "simplify", "differentiate", "integrate"] | None = None,
     variable: Annotated[str | list[str] | None, "One, or several separated by commas"] = None,
     lower: str | float | None = None,
     upper: str | float | None = None,
@@ -29,6 +29,7 @@ async def symbolic_math(
     given = {"expression": expression, "variable": variable, "lower": lower, "upper": upper}
     texts = {name: _as_text(value) for name, value in given.items()}
     _check_size("".join(texts.values()))
+    operation = operation or ("solve" if "=" in texts["expression"] else "simplify")  # small models omit it
     return await work_out("symbolic", {"operation": operation, **texts})
 
 
