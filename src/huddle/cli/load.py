@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from huddle.cli.terminal import plain_errors, printable
+
 if TYPE_CHECKING:
     from huddle.database.load import Loaded
     from huddle.database.reporting import OnProgress
@@ -26,17 +28,13 @@ def load(
     ] = False,
 ) -> None:
     """Load HDB resale prices. A file replaces the months that it covers."""
-    import psycopg
-    from pydantic import ValidationError
-
     from huddle.database.download import download_and_load
     from huddle.database.load import load_files
-    from huddle.database.reporting import LoadError
     from huddle.database.sales_file import find_files
     from huddle.settings import get_settings
     from huddle.stack import hold_stack
 
-    try:
+    with plain_errors():
         files = find_files(paths or [])
         settings = get_settings()
         with hold_stack(settings, fill=False) as stack, _progress_bars() as show:
@@ -46,9 +44,6 @@ def load(
             else:
                 for loaded in download_and_load(url, settings, replace=replace, on_progress=show):
                     _report(loaded)
-    except (LoadError, RuntimeError, ValidationError, psycopg.Error) as error:
-        typer.echo(_printable(str(error)), err=True)
-        raise typer.Exit(1) from None
 
 
 def _report(loaded: "Loaded") -> None:
@@ -72,7 +67,7 @@ def _progress_bars() -> Iterator["OnProgress"]:
 
     def show(step: str, done: int, total: int | None) -> None:
         if step not in tasks:
-            tasks[step] = progress.add_task(_printable(step), total=total)
+            tasks[step] = progress.add_task(printable(step), total=total)
         progress.update(tasks[step], completed=done, total=total)
         if done == total:
             progress.remove_task(tasks.pop(step))
@@ -85,8 +80,3 @@ def _progress_bars() -> Iterator["OnProgress"]:
         redirect_stdout=sys.stdout.isatty(),
     ) as progress:
         yield show
-
-
-def _printable(text: str) -> str:
-    """A file's name may hold terminal escapes."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
