@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 
+from huddle.team import load_team
 from tests.support.conversation import GRAPHS, MODEL_GRAPHS, TEAM_GRAPHS, Conversation, graph_module
 from tests.support.errands import BISHAN, GREETING, HOUSE, THREE_THINGS, errand_for
 from tests.support.offline import REPOSITORY
@@ -158,3 +159,16 @@ async def test_later_turns_see_questions_answers_and_handles_but_no_old_results(
 async def test_answers_from_the_sample_are_marked_as_made_up(name, model):
     assert "made-up prices" in (await Conversation(name).ask(BISHAN.question)).answer
     assert "made-up prices" not in (await Conversation(name).ask(HOUSE.question)).answer
+
+
+@pytest.mark.filterwarnings("ignore:.*(beta|experimental)")
+async def test_the_answer_also_streams_in_the_content_block_protocol(model):
+    given = {"messages": [("user", BISHAN.question)]}
+    run = await graph_module("router").graph.astream_events(given, version="v3")
+    (deltas,) = [[delta async for delta in message.text] async for message in run.messages]
+    assert len(deltas) > 4 and "".join(deltas) == (await run.output())["messages"][-1].text
+
+
+@pytest.mark.parametrize("name", ["router", "network", "supervisor", "planner"])
+def test_specialists_that_are_nodes_show_as_subgraphs(name):
+    assert [node for node, _ in graph_module(name).graph.get_subgraphs()] == list(load_team().names)
