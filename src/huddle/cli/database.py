@@ -1,0 +1,50 @@
+"""The stack for a command that may be over in seconds: start it only if needed, and let it fill."""
+
+import time
+from collections.abc import Iterable
+
+import psycopg
+
+from huddle.cli.display import Display
+from huddle.cli.loop import Loop
+from huddle.database.status import read_status
+from huddle.settings import get_settings
+from huddle.stack import Stack, running_stack
+from huddle.tools.toolbox_config import toolbox_config
+
+POLL_SECONDS = 0.25
+MAX_WAIT_SECONDS = 20 * 60
+RETRY_BEGINS_SECONDS = 5  # an earlier run's failure stands until this run's fill has begun
+
+
+def needs_stack(tools: Iterable[str]) -> bool:
+    return any(name in toolbox_config().tools or name == "draw_chart" for name in tools)
+
+
+def reads_sales(tools: Iterable[str]) -> bool:
+    config = toolbox_config()
+    return any(name in config.tools and config.reads_sales(name) for name in tools)
+
+
+def start_stack(loop: Loop, display: Display, *, fill: bool) -> Stack:
+    with display.working("Starting the database"):
+        return loop.hold(running_stack(get_settings(), fill=fill))
+
+
+def wait_for_sales(stack: Stack, display: Display) -> None:
+    """Leaving sooner would stop the fill, and the next command would find the database empty again."""
+    started = time.monotonic()
+
+    def filling() -> bool:
+        state, waited = read_status(connection).state, time.monotonic() - started
+        if waited > MAX_WAIT_SECONDS:
+            raise RuntimeError("The resale prices have still not loaded. Run `huddle load` to see why.")
+        return state in ("empty", "loading") or (state == "failed" and waited < RETRY_BEGINS_SECONDS)
+
+    with psycopg.connect(stack.database_url, autocommit=True) as connection:
+        if not filling():
+            return
+        display.remark(f"The database is empty. Filling it from {get_settings().data}, which happens once.")
+        with display.working("Loading resale prices"):
+            while filling():
+                time.sleep(POLL_SECONDS)

@@ -1,0 +1,100 @@
+"""Run a graph on a server, through the LangGraph SDK."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, cast
+
+import httpx
+from langgraph_sdk import get_client
+from langgraph_sdk.client import LangGraphClient
+
+from huddle.cli.backend import OnEvent, Reply, as_input
+from huddle.cli.terminal import Refusal
+
+_CANCEL_SECONDS = 10
+_LANGSMITH_HOSTS = ".langgraph.app"
+
+
+class Remote:
+    def __init__(self, client: LangGraphClient, thread_id: str, graph: str, context: dict[str, Any]) -> None:
+        self.thread_id = thread_id
+        self._client, self._graph, self._context = client, graph, context
+
+    async def ask(self, question: str, on_event: OnEvent) -> Reply:
+        return await self._run(on_event, input=as_input(question))
+
+    async def resume(self, decisions: list[dict[str, Any]], on_event: OnEvent) -> Reply:
+        return await self._run(on_event, command={"resume": {"decisions": decisions}})
+
+    async def _run(self, on_event: OnEvent, **given: Any) -> Reply:
+        runs: list[str] = []
+        with _explained():
+            try:
+                async for part in self._client.runs.stream(
+                    self.thread_id,
+                    self._graph,
+                    context=self._context or None,
+                    stream_mode="custom",
+                    on_disconnect="cancel",
+                    on_run_created=lambda run: runs.append(run["run_id"]),
+                    **given,
+                ):
+                    if part.event == "custom":
+                        on_event(part.data)
+                    elif part.event == "error":
+                        raise RuntimeError(part.data.get("message") or part.data.get("error"))
+            except asyncio.CancelledError:
+                # A proxy may hide the disconnect, and the next question must find the thread free.
+                with suppress(httpx.HTTPError, TimeoutError):
+                    async with asyncio.timeout(_CANCEL_SECONDS):
+                        for run in runs:
+                            await self._client.runs.cancel(self.thread_id, run, wait=True)
+                raise
+            state = await self._client.threads.get_state(self.thread_id)
+        interrupts = [pause["value"] for pause in state["interrupts"]]
+        if state["next"] and not interrupts:
+            raise RuntimeError("The run was stopped on the server before it had an answer.")
+        return Reply.of(cast(dict[str, Any], state["values"]), interrupts)
+
+
+@asynccontextmanager
+async def open_remote(
+    url: str, api_key: str | None, graph: str, context: dict[str, Any]
+) -> AsyncIterator[Remote]:
+    async with get_client(url=url, **credentials(url, api_key)) as client:
+        with _explained():
+            thread = await client.threads.create()
+        yield Remote(client, thread["thread_id"], graph, context)
+
+
+def credentials(url: str, api_key: str | None) -> dict[str, Any]:
+    """Left alone, the SDK would send the environment's LangSmith key to any address."""
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL:
+        address = httpx.URL()
+    if address.scheme not in ("http", "https") or not address.host or (address.port or 0) > 65535:
+        raise Refusal("--url must look like http://host:port or https://host.")
+    if api_key := (api_key or "").strip():
+        if not (api_key.isascii() and api_key.isprintable()):
+            raise Refusal("The API key holds a character that cannot be sent in a header.")
+        return {"api_key": None, "headers": {"Authorization": f"Bearer {api_key}"}}
+    on_langsmith = address.scheme == "https" and address.host.endswith(_LANGSMITH_HOSTS)
+    return {"api_key": os.environ.get("LANGSMITH_API_KEY") if on_langsmith else None}
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        if status in (401, 403):
+            cure = "Give a valid key with --api-key or HUDDLE_API_KEY."
+            raise RuntimeError(f"The server refused the request (HTTP {status}). {cure}") from None
+        raise RuntimeError(f"The server answered HTTP {status}: {str(error)[:400]}") from None
+    except httpx.HTTPError as error:
+        cause = f"The connection to the server failed ({type(error).__name__})."
+        raise RuntimeError(f"{cause} Check --url, and that the server is running.") from None

@@ -1,0 +1,58 @@
+import re
+from datetime import date
+
+import psycopg
+import pytest
+
+from huddle.cli.checks import data_check
+from huddle.database.load import load_files
+from huddle.database.status import note_without_sales
+from tests.database.sales import sale, write
+from tests.support.chat import call
+from tests.support.offline import CLOSED_URL
+
+
+def verdicts(result):
+    return {name: verdict for verdict, name in re.findall(r"^(\w+) +(\w+)", result.stdout, re.M)}
+
+
+def test_warnings_alone_are_no_failure(huddle, configure, model):
+    configure(TAVILY_API_KEY=None)
+    model.script(call("ready"))
+    result = huddle("doctor")
+    assert result.exit_code == 0
+    sound = dict.fromkeys(["Specialists", "Model", "Postgres", "Toolbox"], "ok")
+    assert verdicts(result) == {**sound, "Search": "warn", "Data": "warn"}
+
+
+@pytest.mark.parametrize(
+    ("variables", "check", "cure"),
+    [
+        ({"OPENAI_API_KEY": None}, "Model", "Set OPENAI_API_KEY"),
+        ({"OPENAI_API_KEY": "sk-wrong-secret"}, "Model", "Set OPENAI_API_KEY to a valid key"),
+        ({"HUDDLE_TOOLBOX_URL": CLOSED_URL}, "Toolbox", "HUDDLE_TOOLBOX_URL"),
+        (
+            {"HUDDLE_DATABASE_URL": "postgresql://me:a@wrong-secret@127.0.0.1/x"},
+            "Postgres",
+            "percent-encoded",
+        ),
+        ({"HUDDLE_MODEL_TIMEOUT": "soon"}, "Settings", "HUDDLE_MODEL_TIMEOUT"),
+    ],
+)
+def test_a_fault_is_named_with_its_cure(huddle, configure, model, variables, check, cure):
+    model.brain = lambda request: call("ready")
+    configure(**variables)
+    result = huddle("doctor")
+    assert result.exit_code == 1
+    assert [name for name, verdict in verdicts(result).items() if verdict == "FAIL"] == [check]
+    assert cure in result.stdout and "secret" not in result.output
+
+
+def test_the_data_and_its_age(empty_database, tmp_path):
+    with psycopg.connect(empty_database, autocommit=True) as connection:
+        assert data_check(connection, date(2017, 3, 31)).verdict == "warn"
+        note_without_sales(connection, "failed", "No such folder.")
+        assert data_check(connection, date(2017, 3, 31)).verdict == "FAIL"
+        load_files(empty_database, [write(tmp_path / "sales.csv", sale(), sale())])
+        assert data_check(connection, date(2017, 3, 31)).verdict == "ok"
+        assert "13 months old" in data_check(connection, date(2018, 2, 1)).finding
