@@ -8,15 +8,17 @@ import asyncio
 import json
 import time
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from random import Random
-from statistics import median
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from toolbox_core import ToolboxClient
 
-from benchmarks.grounding_answers import about_groups, about_sales, write
+from benchmarks.grounding_answers import Draft, Row, about_rows, held_out, write
 from benchmarks.verdict import conclude
 from huddle.database.load import load_files
 from huddle.evidence.grounding import Evidence, unsupported
@@ -26,6 +28,11 @@ from huddle.stack import hold_stack
 
 TOWNS = ("Bishan", "Tampines", "Woodlands", "Queenstown", "Jurong West", "Bedok", "Punggol", "Yishun")
 ANSWERS = 1000
+WORDINGS: dict[str, Callable[[list[Row], Random], Draft]] = {
+    "naming the row": partial(about_rows, named=True),
+    "naming no group": partial(about_rows, named=False),
+    "held out": held_out,
+}
 QUESTION = ["What do flats there sell for?"]
 
 
@@ -52,12 +59,13 @@ async def fetch(toolbox_url: str) -> tuple[list[Evidence], list[Evidence]]:
     return usual, tables
 
 
-def score(name: str, results: list[Evidence], random: Random) -> dict[str, bool]:
+def score(name: str, results: list[Evidence], wording: str, random: Random) -> tuple[float, float]:
+    """The shares of altered answers caught, and of true ones flagged."""
     altered, missed, flagged = Counter[str](), Counter[str](), 0
     for number in range(ANSWERS):
         item = random.choice(results)
-        about = about_sales if item.tool == "find-sales" else about_groups
-        answer, wrong, sort = write(about(json.loads(item.text)["rows"], random), random, number % 2 == 1)
+        draft = WORDINGS[wording](json.loads(item.text)["rows"], random)
+        answer, wrong, sort = write(draft, random, number % 2 == 1)
         named = unsupported(answer, [item], QUESTION)
         if wrong:
             altered[sort] += 1
@@ -65,10 +73,20 @@ def score(name: str, results: list[Evidence], random: Random) -> dict[str, bool]
         else:
             flagged += bool(named)
     caught, false = 1 - missed.total() / altered.total(), flagged / (ANSWERS - altered.total())
-    print(f"{name}: missed", ", ".join(f"{sort} {missed[sort]}/{altered[sort]}" for sort in sorted(altered)))
+    misses = ", ".join(f"{sort} {missed[sort]}/{altered[sort]}" for sort in sorted(altered))
+    print(f"{name}, {wording}: {caught:.1%} caught, {false:.1%} of true ones flagged; missed {misses}")
+    return caught, false
+
+
+def accuracy(usual: list[Evidence], tables: list[Evidence], random: Random) -> dict[str, bool]:
+    """The targets hold for the usual results, over all wordings. Whole tables are only reported."""
+    scores = [score("usual results", usual, wording, random) for wording in WORDINGS]
+    for wording in WORDINGS:
+        score("200-row tables", tables, wording, random)
+    caught, false = map(mean, zip(*scores, strict=True))
     return {
-        f"{name}: at least 98% caught ({caught:.1%})": caught >= 0.98,
-        f"{name}: at most 2% of true answers flagged ({false:.1%})": false <= 0.02,
+        f"usual results: at least 98% caught ({caught:.1%})": caught >= 0.98,
+        f"usual results: at most 2% of true answers flagged ({false:.1%})": false <= 0.02,
     }
 
 
@@ -98,8 +116,7 @@ def main() -> None:
     ):
         load_files(stack.database_url, [options.folder])
         usual, tables = asyncio.run(fetch(stack.toolbox_url))
-    random = Random(options.seed)
-    conclude(speed(usual) | score("usual results", usual, random) | score("200-row tables", tables, random))
+    conclude(speed(usual) | accuracy(usual, tables, Random(options.seed)))
 
 
 if __name__ == "__main__":

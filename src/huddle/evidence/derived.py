@@ -17,11 +17,13 @@ class Operand(NamedTuple):
 
 def derive(figure: Figure, operands: Sequence[Operand]) -> float | None:
     """The exact result that the figure rounds, if two of the operands give one."""
+    readings = figure.readings()
     for first, second in permutations(operands, 2):
         for a, b in product(first.values, second.values):
             for result in _results(figure.kind, first.kind, a, second.kind, b):
-                if any(each.low <= result <= each.high for each in figure.readings()):
-                    return result
+                for each in readings:
+                    if each.low <= result <= each.high:
+                        return result
     return None
 
 

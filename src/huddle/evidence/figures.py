@@ -47,6 +47,7 @@ class Figure(NamedTuple):
     kind: Kind = Kind.PLAIN
     start: int = 0
     column: str = ""
+    exact: bool = False  # written in full, with no hedge
     metres: "Figure | None" = None  # the other reading of `350m`
 
     def readings(self) -> tuple["Figure", ...]:
@@ -104,6 +105,7 @@ def figure_at(text: str, start: int, end: int) -> Figure | None:
         word = earlier
     hedge = wording.HEDGES.get("~" if "~" in marks or "≈" in marks else word)
     figure = measured(numeral, scale, hedge)._replace(written=written, kind=kind, start=start, column=column)
+    figure = figure._replace(exact=scale == 1 and not hedge)
     if text[end:last].strip() == "m" and kind is Kind.PLAIN:
         metres = measured(numeral, 1, hedge)._replace(kind=Kind.MEASURE, start=start)
         return figure._replace(metres=metres)
@@ -143,6 +145,8 @@ def _suffix(text: str, end: int, priced: bool) -> tuple[float, Kind, int]:
         assert following
         unit = wording.UNITS.get((following["word"] or "").lower(), Kind.PLAIN)
         return scale * wording.SCALES[word], Kind.PLAIN if unit is Kind.MEASURE else unit, ahead.end()
+    if word in wording.CURRENCIES and re.match(r" ?\d", text[ahead.end() : ahead.end() + 2]):
+        return scale, Kind.PLAIN, last  # it belongs to the next number
     return scale, wording.UNITS.get(word.rstrip("²2"), Kind.PLAIN), last
 
 

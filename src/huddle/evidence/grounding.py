@@ -4,7 +4,6 @@ import math
 import re
 from bisect import bisect_left, insort
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -13,12 +12,16 @@ from huddle.evidence.derived import Operand, derive
 from huddle.evidence.figures import Figure, measured, read_figures
 from huddle.evidence.laundering import Audit, leaves
 from huddle.evidence.links import find_urls, url_key, without_urls
-from huddle.evidence.sources import Source, is_supported, lookup, user_source, with_digits
+from huddle.evidence.sources import Source, is_supported, user_source
+from huddle.evidence.spelled import asked_with_digits, spelled_figures
+from huddle.evidence.support import Support, find_support
 from huddle.evidence.wording import Kind
 
 # Operands are sought near a figure, which keeps both chance matches and the work down.
 _NEIGHBOURS = 6
 _MAX_DERIVATIONS = 200
+# A rounded operand may stand for many values. An answer's figures share out how many are tried.
+_VALUES, _FEWEST_VALUES = 160, 3
 _UNITS = (1, 1e3, 1e6, 1e9, 1e12, 1e-3, 1e-6, 1e-9, 1e-12)
 _FENCE = re.compile(r"[ \t>]*+(`{3,}+(?!.*`)|~{3,}+)(.*)")
 _HYPHENS = str.maketrans("\u2010\u2011", "--")
@@ -46,9 +49,11 @@ def unsupported(answer: str, evidence: Sequence[Evidence], user_words: Sequence[
     if urls := find_urls(prose):
         known = _known_urls(evidence, user_words)
         found += [(start, url) for start, url in urls if url_key(url) not in known]
-    if figures := read_figures(_without_ranks(without_urls(prose).translate(_HYPHENS))):
-        question = read_figures(without_urls(with_digits(user_words[-1]))) if user_words else []
-        missing = _unsupported_figures(figures, question, _sources(evidence, user_words))
+    prose = _without_ranks(without_urls(prose).translate(_HYPHENS))
+    if figures := sorted([*read_figures(prose), *spelled_figures(prose)], key=lambda figure: figure.start):
+        question = read_figures(without_urls(asked_with_digits(user_words[-1]))) if user_words else []
+        supports = find_support(prose, figures, _sources(evidence, user_words))
+        missing = _unsupported_figures(supports, question)
         found += [(figure.start, figure.written) for figure in missing]
     return list(dict.fromkeys(written for _, written in sorted(found)))
 
@@ -81,21 +86,16 @@ def _sources(evidence: Sequence[Evidence], user_words: Sequence[str]) -> list[So
     return audit.sources
 
 
-def _unsupported_figures(
-    figures: list[Figure], question: list[Figure], sources: list[Source]
-) -> list[Figure]:
+def _unsupported_figures(supports: list[Support], question: list[Figure]) -> list[Figure]:
     operands: dict[int, Operand] = {}
-    looked_up: dict[tuple[str, float, float, Kind], frozenset[float]] = {}
-    missing = []
-    for figure in figures:
-        key = (figure.written, figure.low, figure.high, figure.kind)
-        if key not in looked_up:
-            looked_up[key] = frozenset(
-                islice(lookup(figure, sources), 1 if figure.high - figure.low < 2 else 3)
-            )
-        if looked_up[key]:
-            operands[figure.start] = Operand(figure.kind, looked_up[key] | {figure.value})
-        else:
+    missing, stated = [], set()
+    limit = max(_FEWEST_VALUES, _VALUES // (len(supports) or 1))
+    for support in supports:
+        figure = support.figure
+        if values := sorted(support.all_values(), key=lambda value: abs(value - figure.value)):
+            operands[figure.start] = Operand(figure.kind, frozenset({figure.value, *values[:limit]}))
+            stated.add((figure.value, figure.kind))
+        elif (figure.value, figure.kind) not in stated:  # what was borne out once may be said again
             missing.append(figure)
 
     asked = [Operand(figure.kind, frozenset({figure.value})) for figure in question[-_NEIGHBOURS:]]

@@ -55,6 +55,9 @@ _NAME = re.compile(r"\b[A-Za-z_]\w*+")
 _BOUND = re.compile(
     r"(?:^|;)[ \t]*+(?:def (\w++)|([\w, ]++)(?:\[[^\]\n]*+\]|:[^=\n]*+)? ?[-+*/]?=(?!=)|(\w++)\.\w++\()", re.M
 )
+# `7 * 1000000` is a figure, though each part of it is an allowed constant.
+_POWER = r"(?:1(?:_?000)++(?:\.0)?|1e\d++|10 ?(?:\*\*|\^) ?\d++)(?![\d.])"
+_SCALED = re.compile(rf"(?<![\w.*/])(?<![*/] )(?:([\d.]++) ?\* ?{_POWER}|{_POWER} ?\* ?([\d.]++))(?! ?[*/])")
 _HANDLE = re.compile(r'"table":"(\w+)"')
 
 
@@ -117,6 +120,12 @@ class Audit:
             else:
                 source.echoes.add(figure.value)
                 ingredients[figure.value] = figure
+        for match in _SCALED.finditer(bare):
+            value = numeral_value(match[1] or match[2])
+            # Some result is sure to hold a small number, so only the user can vouch for one of those.
+            unvouched = value <= 12 and not self.sources[0].has_numeral(value) and value not in thresholds
+            if value != 1 and (value in ingredients or unvouched):
+                return True
         # `floor(price / 50000) * 50000` makes bands.
         bands = {numeral_value(width) for width in re.findall(r"/ ?(\d++)(?:\.0)?\)? ?\* ?\1\b", bare)}
         return any(

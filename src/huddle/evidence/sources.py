@@ -7,39 +7,53 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
-from huddle.evidence import wording
+from huddle.evidence.cells import Cell, Cells
 from huddle.evidence.figures import NUMERAL, Figure, figure_at, numeral_value
 from huddle.evidence.links import without_urls
+from huddle.evidence.spelled import asked_with_digits, with_digits
 from huddle.evidence.wording import Kind
 
 _SCALES = (1.0, 1e3, 1e6, 1e9, 1e12)
 _ESCAPE = re.compile(r'\\(?:u[0-9a-fA-F]{4}|[nrt"\\/])')
 _BARE_LIST = re.compile(r"\[\d[\d.,]*+\]")
-_SPELLED = re.compile(
-    rf"\b(?:(half a)|({'|'.join(wording.SPELLED)})(?:-({'|'.join(wording.SPELLED)}))?)\b(?![- ]room)", re.I
-)
-_ALONE = re.compile(r"\b(hundred|thousand|million|billion)\b", re.IGNORECASE)
 
 
 class Source:
-    """One text. Its numerals are sorted, and only those near a wanted value are read with their context."""
+    """One result: the numbers in its rows, and the rest as text, whose numerals are read only on demand."""
 
     def __init__(self, text: str) -> None:
-        self.is_json = text.startswith(('{"', '[{"'))
-        if self.is_json:
-            text = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
-            text = _BARE_LIST.sub(lambda items: items[0].replace(",", ", "), text)
         self.text = text
         self.echoes: set[float] = set()
         self.echo_columns: set[str] | None = None  # if given, only these columns of the rows can be echoes
+        self._is_json = text.startswith(('{"', '[{"'))
         self._read: dict[float, list[Figure]] = {}
 
     @cached_property
+    def _parsed(self) -> dict[str, Any]:
+        try:
+            result = json.loads(self.text, parse_constant=str) if self._is_json else {}
+        except (ValueError, RecursionError):
+            return {}
+        return result if isinstance(result, dict) else {"rows": result}
+
+    @cached_property
+    def cells(self) -> Cells | None:
+        rows = self._parsed.get("rows")
+        return Cells(rows) if isinstance(rows, list) and all(isinstance(row, dict) for row in rows) else None
+
+    @cached_property
     def _plain(self) -> str:
-        text = without_urls(self.text)
-        # A cut may have taken the end of the last number.
-        return text.rstrip("0123456789.,") if self.is_json else text
+        text = self.text
+        if self.cells:
+            rest = {name: value for name, value in self._parsed.items() if name != "rows"}
+            text = json.dumps(rest | {"rows": self.cells.other}, ensure_ascii=False, separators=(",", ":"))
+        if self._is_json:
+            text = _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
+            text = _BARE_LIST.sub(lambda items: items[0].replace(",", ", "), text)
+            text = text.rstrip("0123456789.,")  # a cut may have taken the end of the last number
+        return with_digits(without_urls(text))
 
     @cached_property
     def _index(self) -> tuple[list[float], dict[float, list[int]], list[int]]:
@@ -59,23 +73,39 @@ class Source:
 
     @cached_property
     def _row_counts(self) -> list[int]:
-        try:
-            result = json.loads(self.text) if self.is_json else None
-        except (ValueError, RecursionError):
-            return []
-        lists = [result.get("rows"), result.get("results")] if isinstance(result, dict) else [result]
+        lists = [self._parsed.get("rows"), self._parsed.get("results")]
         return [len(rows) for rows in lists if isinstance(rows, list)]
 
     def has_numeral(self, value: float) -> bool:
         return value in self._index[1]
 
-    def matches(self, wanted: Figure) -> Iterator[float]:
-        """The values here that the figure may be a rounding of."""
+    def in_cells(self, wanted: Figure) -> Iterator[Cell]:
+        """The cells that the figure may be a rounding of."""
+        if not self.cells:
+            return
+        for cell in self.cells.between(wanted.low, wanted.high):
+            if cell.kind.fits(wanted.kind) and not self._is_echo(cell):
+                yield cell
+        if wanted.kind is Kind.PERCENT:
+            for cell in self.cells.between(wanted.low / 100, wanted.high / 100):
+                if cell.kind is Kind.PLAIN and not cell.value.is_integer() and not self._is_echo(cell):
+                    yield cell._replace(value=cell.value * 100)
+
+    def _is_echo(self, cell: Cell) -> bool:
+        return cell.value in self.echoes and (self.echo_columns is None or cell.column in self.echo_columns)
+
+    def in_text(self, wanted: Figure, asides: bool = True) -> Iterator[float]:
+        """The other values that it may be a rounding of. Asides are the bare numbers of a result's prose."""
         for scale in _SCALES:
             if scale > 1 and wanted.value < scale / 100:
                 break
             for found in self._between(wanted.low / scale, wanted.high / scale):
-                if wanted.low <= found.value <= wanted.high and found.kind.fits(wanted.kind):
+                aside = found.kind is Kind.PLAIN and not found.column and found.value < 100
+                if (
+                    wanted.low <= found.value <= wanted.high
+                    and found.kind.fits(wanted.kind)
+                    and (asides or not aside)
+                ):
                     yield found.value
         if wanted.kind is Kind.PERCENT:
             for found in self._between(wanted.low / 100, wanted.high / 100):
@@ -93,13 +123,13 @@ class Source:
     def _figures(self, value: float) -> list[Figure]:
         if value not in self._read:
             _, places, ends = self._index
-            distinct: dict[tuple[float, Kind], Figure] = {}
+            distinct: dict[tuple[float, Kind, str], Figure] = {}
             seen = set()
             for place in places[value]:
                 start, end = ends[2 * place], ends[2 * place + 1]
                 context = self._plain[max(0, start - 12) : end + 10]  # a table repeats itself
                 if context not in seen and (figure := self._genuine(start, end)):
-                    distinct |= {(each.value, each.kind): each for each in figure.readings()}
+                    distinct |= {(each.value, each.kind, each.column): each for each in figure.readings()}
                 seen.add(context)
             self._read[value] = list(distinct.values())
         return self._read[value]
@@ -119,31 +149,14 @@ class Source:
 
 
 def user_source(words: Sequence[str]) -> Source:
-    return Source("\n".join(with_digits(text) for text in words))
-
-
-def with_digits(text: str) -> str:
-    """People also spell numbers: `five years`, `half a million`, `million-dollar flats`."""
-
-    def digits(match: re.Match[str]) -> str:
-        total = sum(wording.SPELLED.get((word or "").lower(), 0) for word in match.groups()[1:])
-        return "0.5" if match[1] else str(total or match[0])
-
-    def counted(match: re.Match[str]) -> str:
-        if text[max(0, match.start() - 2) : match.start()].strip(" -")[-1:].isdecimal():
-            return match[0]
-        return f"1 {match[0]}"
-
-    text = _SPELLED.sub(digits, text)
-    return re.sub(r"\b(\d) hundred\b", r"\g<1>00", _ALONE.sub(counted, text))
-
-
-def lookup(figure: Figure, sources: Sequence[Source]) -> Iterator[float]:
-    """The values that support a figure, from the newest source first."""
-    for source in reversed(sources):
-        for reading in figure.readings():
-            yield from source.matches(reading)
+    return Source("\n".join(asked_with_digits(text) for text in words))
 
 
 def is_supported(figure: Figure, sources: Sequence[Source]) -> bool:
-    return next(lookup(figure, sources), None) is not None
+    """Whether any value at all, in whichever row and column, rounds to the figure."""
+    return any(
+        next(find(reading), None) is not None
+        for source in reversed(sources)
+        for reading in figure.readings()
+        for find in (source.in_cells, source.in_text)
+    )
