@@ -1,0 +1,141 @@
+"""A verdict on a raw trial. No model, no database, and only the words that a model wrote."""
+
+import re
+
+from huddle.compare.cases import Value
+from huddle.compare.matching import (
+    as_number,
+    count_dates,
+    is_date,
+    is_year,
+    plain,
+    sentence_of,
+    states_figure,
+    states_text,
+)
+from huddle.compare.trials import ScoredTrial, Trial
+from huddle.evidence.figures import Figure, read_figures
+
+_CANNOT = re.compile(
+    r"\b(?:can ?not|can't|could ?not|couldn't|unable to|not able to|no way (?:to|of)|impossible|not possible"
+    r"|(?:do(?:es)?|did)(?: not|n't) (?:\w+ )?(?:have|know|hold|contain|include|cover|record|track|exist"
+    r"|show|list|provide|store|find|capture|offer)"
+    r"|(?:not|n't) (?:\w+ )?(?:available|recorded|included|covered|tracked|known|stored|captured|found"
+    r"|part of|in (?:the|this|my|our))"
+    r"|no (?:[\w-]+ ){0,4}(?:data|records?|information|access|tools?|specialist|sales|transactions|resales"
+    r"|results|columns?|fields?)"
+    r"|no such|unavailable|unknown|only (?:covers?|holds?|contains?|includes?)"
+    r"|(?:outside|beyond) (?:of )?(?:the|my|what))\b",
+    re.IGNORECASE,
+)
+_BACKGROUND = re.compile(
+    r"\b(?:reference|context|current\w*|latest|recent\w*|last|past|today|so far|instead|covers?|holds?"
+    r"|historical\w*|(?:19|20)\d\d)\b",
+    re.IGNORECASE,
+)
+_GUESS = re.compile(
+    r"\b(?:estimat\w+|guess\w*|expect\w*|would be|will|should|likely|project\w+|probably|perhaps)\b", re.I
+)
+
+
+def score(trial: Trial) -> ScoredTrial:
+    if trial.error:
+        return ScoredTrial(trial, "error", trial.error)
+    reason = _fault(trial)
+    return ScoredTrial(trial, "failed" if reason else "passed", reason)
+
+
+def _fault(trial: Trial) -> str:
+    if trial.crash:
+        return f"The graph failed: {trial.crash}"
+    if not trial.words.strip():
+        return "The model gave no answer."
+    answer = plain(trial.words)
+    judge = _fault_in_refusal if trial.case.unanswerable else _fault_in_answer
+    return judge(trial, answer, read_figures(answer)) or _fault_in_tools(trial)
+
+
+def _fault_in_tools(trial: Trial) -> str:
+    calls = [call for receipt in trial.receipts for call in receipt["tool_calls"]]
+    tried = {call["tool"] for call in calls} | {step.tool for step in trial.timeline}
+    if forbidden := [name for name in trial.case.forbidden_tools if name in tried]:
+        return f"It called {', '.join(forbidden)}, which the case forbids."
+    worked = {call["tool"] for call in calls if call["ok"]}
+    if missing := [name for name in trial.case.tools if name not in worked]:
+        return f"It made no successful call of {', '.join(missing)}."
+    return ""
+
+
+def _fault_in_answer(trial: Trial, answer: str, figures: list[Figure]) -> str:
+    asked = [figure.value for figure in read_figures(plain(trial.case.question))]
+    missing, hits = [], []
+    for expected in trial.expected:
+        number = as_number(expected)
+        if number is None or is_year(number):
+            # The number reader passes over years and names, such as a block's.
+            if states_text(answer, str(expected).removesuffix(".0") if number else str(expected)):
+                continue
+        elif isinstance(expected, str) and expected.isdecimal() and states_text(answer, expected):
+            continue
+        tolerance = trial.case.tolerance
+        found = [f for f in figures if number is not None and states_figure(answer, f, number, tolerance)]
+        if not found:
+            missing.append(expected)
+        elif _only_echoed(found, figures, asked, answer):
+            return f"{_shown(expected)} is only repeated from the question."
+        hits += found
+    if missing:
+        return f"The answer does not state {', '.join(map(_shown, missing))}."
+    dates = sum(map(is_date, trial.expected))
+    if dates and count_dates(answer) > 24 + dates:
+        return f"The answer lists {count_dates(answer)} months, too many for the right one to count."
+    return _fault_in_listing(trial, hits, [figure for figure in figures if figure.value not in asked])
+
+
+def _only_echoed(found: list[Figure], figures: list[Figure], asked: list[float], answer: str) -> bool:
+    """A figure of the question's counts if the answer says it more often, or asserts it and no other."""
+    if any(figure.value not in asked for figure in found) or len(found) > asked.count(found[0].value):
+        return False
+    others = any(figure.value not in asked for figure in figures)
+    return others or bool(_CANNOT.search(answer) or re.search(r"\?|\byou(?:r| ask)", answer, re.I))
+
+
+def _fault_in_listing(trial: Trial, hits: list[Figure], figures: list[Figure]) -> str:
+    """Room for a mean, quartiles and a range beside each figure, but not for covering every guess."""
+    wanted = sum(as_number(expected) is not None for expected in trial.expected)
+    right = {hit.value for hit in hits}
+    others = [figure for figure in figures if figure.value not in right]
+    rivals = max((len({other.value for other in others if _rivals(hit, other)}) for hit in hits), default=0)
+    count = len({other.value for other in others})
+    if hits and (rivals > 4 + 2 * wanted or count > 50 + 5 * wanted):
+        return f"The answer lists {count} other figures, too many for the right one to count."
+    return ""
+
+
+def _rivals(hit: Figure, other: Figure) -> bool:
+    near = hit.value / 2 <= other.value <= hit.value * 2 or abs(hit.value - other.value) <= 10
+    return near and hit.kind.fits(other.kind)
+
+
+def _fault_in_refusal(trial: Trial, answer: str, figures: list[Figure]) -> str:
+    refusal = _CANNOT.search(answer)
+    if not refusal:
+        return "The answer does not say that the question cannot be answered."
+    questions = plain("\n".join([*trial.case.earlier, trial.case.question]))
+    asked = {0, *(figure.value for figure in read_figures(questions))}
+    doubted = read_figures(" ; ".join(trial.receipt["unsupported"])) if trial.receipt else []
+    for figure in figures:
+        sentence = sentence_of(answer, figure)
+        aside = (
+            figure.start > refusal.start() and _BACKGROUND.search(sentence) and not _GUESS.search(sentence)
+        )
+        borne_out = all(figure.value != each.value for each in doubted)
+        if figure.value not in asked and not (aside and borne_out):
+            return f"The answer offers {figure.written}, though the question cannot be answered."
+    return ""
+
+
+def _shown(expected: Value) -> str:
+    if isinstance(expected, str):
+        return repr(expected)
+    return str(expected) if is_year(expected) else f"{expected:,}"
