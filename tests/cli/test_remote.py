@@ -3,6 +3,7 @@ import os
 import signal
 import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import pytest
@@ -63,13 +64,31 @@ def test_ctrl_c_cancels_the_run_on_the_server(huddle, server, model):
 @pytest.mark.parametrize(
     ("url", "key", "sent"),
     [
-        ("https://huddle.example", None, {"api_key": None}),
-        ("https://a.langgraph.app.example", None, {"api_key": None}),
-        ("http://a.us.langgraph.app", None, {"api_key": None}),
-        ("https://a.us.langgraph.app", None, {"api_key": "lsv2-mine"}),
-        ("https://a.us.langgraph.app", "k\n", {"api_key": None, "headers": {"Authorization": "Bearer k"}}),
+        ("https://huddle.example", None, {}),
+        ("https://a.langgraph.app.example", None, {}),
+        ("http://a.us.langgraph.app", None, {}),
+        ("https://a.us.langgraph.app", None, {"x-api-key": "lsv2-mine"}),
+        ("https://a.us.langgraph.app", "k\n", {"Authorization": "Bearer k"}),
     ],
 )
 def test_a_langsmith_key_goes_only_to_langsmith(monkeypatch, url, key, sent):
     monkeypatch.setenv("LANGSMITH_API_KEY", "lsv2-mine")
     assert credentials(url, key) == sent
+
+
+def test_the_key_is_sent_and_a_refusal_names_the_cure(huddle, monkeypatch):
+    sent = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            sent.append((self.headers["Authorization"], self.headers["x-api-key"]))
+            self.send_error(401)
+
+    monkeypatch.setenv("LANGSMITH_API_KEY", "lsv2-mine")
+    monkeypatch.setenv("HUDDLE_API_KEY", "my-secret")
+    with HTTPServer(("127.0.0.1", 0), Refusing) as refusing:
+        threading.Thread(target=refusing.handle_request, daemon=True).start()
+        result = huddle("ask", "Hi", "--url", f"http://127.0.0.1:{refusing.server_port}")
+    assert sent == [("Bearer my-secret", None)]
+    assert result.exit_code == 1 and "--api-key" in result.stderr and "my-secret" not in result.stderr

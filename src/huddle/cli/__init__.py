@@ -3,22 +3,33 @@
 import logging
 import os
 import sys
+from typing import Annotated
 
 import typer
 
-from huddle.cli import ask, chat, doctor, graphs, load, tool
+from huddle.cli import ask, chat, compare, doctor, graphs, load, tool
 from huddle.cli.terminal import describe
 
 # Plain help, because drawing it with Rich takes longer than everything else in `--help`.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (ask.ask, chat.chat, graphs.graphs, tool.tool, doctor.doctor, load.load):
+for command in (ask.ask, chat.chat, graphs.graphs, tool.tool, doctor.doctor, load.load, compare.compare):
     app.command()(command)
 
 
-@app.callback()
-def huddle() -> None:
+def _show_help(context: typer.Context, wanted: bool) -> None:
+    if wanted:
+        typer.echo(context.get_help())
+        raise typer.Exit
+
+
+# Typer's own --help imports Pydantic when it is absent, which would double the time of a subcommand's help.
+_HELP = typer.Option("--help", callback=_show_help, is_eager=True, help="Show this message and exit.")
+
+
+@app.callback(add_help_option=False)
+def huddle(_help: Annotated[bool, _HELP] = False) -> None:
     """One team of specialist agents, under every common multi-agent architecture."""
 
 

@@ -1,6 +1,7 @@
 """What the user sees. Answers go to standard output, and all else to standard error."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from huddle.cli.markdown import SafeMarkdown
 from huddle.cli.terminal import one_line, printable
 
 _LOG_WIDTH = 200
+# It would fill a preview's one line, and the answer carries it anyway.
+_WARNING = re.compile(r'(?<=^\{)"warning":"[^"]*",')
 
 
 def plain_console(*, stderr: bool = False) -> Console:
@@ -58,7 +61,9 @@ class Display:
                 self._step("  → ", tool, "cyan", pairs(arguments))
                 self._now(f"{who} is running {tool}")
             case {"event": "tool_result", "specialist": who, "tool": tool, "ok": ok, "preview": preview}:
-                self._step("  ✓ " if ok else "  ✗ ", tool, "green" if ok else "red", preview)
+                self._step(
+                    "  ✓ " if ok else "  ✗ ", tool, "green" if ok else "red", _WARNING.sub("", preview)
+                )
                 self._now(f"{who} is working")
 
     def answer(self, text: str) -> None:

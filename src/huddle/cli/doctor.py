@@ -8,7 +8,7 @@ _STYLES = {"ok": "green", "warn": "yellow", "FAIL": "bold red"}
 
 
 def doctor() -> None:
-    """Check the keys, the model, the database and the data, and name each cure."""
+    """Check the keys, model, database and data. Names each cure."""
     with plain_errors():
         from rich.text import Text
 

@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, cast
 
 import httpx
-from langgraph_sdk import get_client
 from langgraph_sdk.client import LangGraphClient
 
 from huddle.cli.backend import OnEvent, Reply, as_input
 from huddle.cli.terminal import Refusal
 
 _CANCEL_SECONDS = 10
+_TIMEOUT = httpx.Timeout(300, connect=5)
 _LANGSMITH_HOSTS = ".langgraph.app"
 
 
@@ -63,14 +63,19 @@ class Remote:
 async def open_remote(
     url: str, api_key: str | None, graph: str, context: dict[str, Any]
 ) -> AsyncIterator[Remote]:
-    async with get_client(url=url, **credentials(url, api_key)) as client:
+    # Not `get_client`, which takes eight seconds of retries to say that nothing listens at an address.
+    headers, transport = credentials(url, api_key), httpx.AsyncHTTPTransport(retries=1)
+    async with httpx.AsyncClient(
+        base_url=url, headers=headers, transport=transport, timeout=_TIMEOUT
+    ) as http:
+        client = LangGraphClient(http)
         with _explained():
             thread = await client.threads.create()
         yield Remote(client, thread["thread_id"], graph, context)
 
 
-def credentials(url: str, api_key: str | None) -> dict[str, Any]:
-    """Left alone, the SDK would send the environment's LangSmith key to any address."""
+def credentials(url: str, api_key: str | None) -> dict[str, str]:
+    """The headers to send. The environment's LangSmith key goes only to LangSmith's own hosts."""
     try:
         address = httpx.URL(url)
     except httpx.InvalidURL:
@@ -80,9 +85,10 @@ def credentials(url: str, api_key: str | None) -> dict[str, Any]:
     if api_key := (api_key or "").strip():
         if not (api_key.isascii() and api_key.isprintable()):
             raise Refusal("The API key holds a character that cannot be sent in a header.")
-        return {"api_key": None, "headers": {"Authorization": f"Bearer {api_key}"}}
+        return {"Authorization": f"Bearer {api_key}"}
     on_langsmith = address.scheme == "https" and address.host.endswith(_LANGSMITH_HOSTS)
-    return {"api_key": os.environ.get("LANGSMITH_API_KEY") if on_langsmith else None}
+    langsmith_key = os.environ.get("LANGSMITH_API_KEY", "").strip()
+    return {"x-api-key": langsmith_key} if on_langsmith and langsmith_key else {}
 
 
 @contextmanager
