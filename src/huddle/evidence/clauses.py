@@ -9,7 +9,9 @@ from typing import NamedTuple
 from huddle.evidence.figures import Figure
 
 _SENTENCE_END = re.compile(r"\n|[!?;] |(?<!^\d)(?<!^\d\d)(?<!\bvs)\.\** (?=[A-Z*])", re.MULTILINE)
-_PAUSE = re.compile(r"[,;()\u2014]|\s[-\u2013]\s|\b(?:and|with|but|while|which)\b")
+_PAUSE = re.compile(
+    r"[,;()\u2014]|\s[-\u2013]\s|\b(?:(?<![Mm]edian )(?<![Mm]ean )and|with|but|while|which)\b"
+)
 _ITEM = re.compile(r"\s*+(?:[-*+•]|\d++[.)])\s")
 _REACH = 300
 FIGURE = "\x00"  # stands for another figure

@@ -37,12 +37,12 @@ _SYNONYMS = {
 _SYNONYM = re.compile("|".join(rf"((?:\b|(?=/))(?:{pattern}))" for pattern in _SYNONYMS.values()))
 _FILLERS = frozenset({"of", "the", "in", "at", "to", "per", "by", "a", "is", "on", "for", "and", "year"})
 STATISTICS = frozenset({"median", "mean", "p25", "p75", "p90", "min", "max"})
-PAST = re.compile(r"(?i)\b(?:before|earlier|ago|prev\w*|prior|last|then|from)\b")
+PAST = re.compile(r"(?i)\b(?:before|earlier|ago|prev\w*|prior|last|then|from|used|former\w*|once)\b")
 YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 # After one of these, a figure may be about something other than what was named.
 TURNS = re.compile(
     r"(?i)\b(?:than|vs|versus|compar\w+|against|unlike|from|while|whereas|but|though|although|above|below"
-    r"|behind|ahead|after|beat\w*|top\w*|trail\w*|exceed\w*|follow\w*|others?|else\w*|rest|next|previous\w*"
+    r"|instead|rather|without|not|behind|ahead|after|beat\w*|top\w*|trail\w*|exceed\w*|follow\w*|others?|else\w*|rest|next|previous\w*"
     r"|overall|\w*wide|near|nearby|neighbo\w+|except|excluding|besides|apart|since|until|through|as of|ending"
     r"|between|rang\w+|up to|\w{2,}(?<!\bw)(?<!\bfor)est|most|least|(?:high|low|cheap|dear|larg|small|bigg)er"
     r"|earlier|later|before|ago|peak\w*|rose|fell|ris\w+|fall\w*|climb\w*|dropp\w+|grew|jump\w*)\b"
@@ -53,6 +53,7 @@ def tokens(text: str) -> list[str]:
     """Words in their own case, with dates and bands in the form that tables give them."""
     text = _MONTH.sub(lambda date: f"{date[2]}-{_MONTH_NUMBERS.get(date[1].lower(), 0):02}", text)
     text = _PERCENTILES.sub("percentile", _QUARTER.sub(r"\2-\1", text))
+    text = text.replace("→", " versus ").replace("->", " versus ")
     return _TOKEN.findall(_BAND.sub(r"\1 to ", text))
 
 
