@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from huddle.evidence.figures import Figure, read_figures
 from huddle.evidence.links import without_urls
-from huddle.evidence.wording import MONTHS, Kind
+from huddle.evidence.wording import MONTHS, SPELLED, Kind
 
 COARSEST_ROUNDING = 0.005  # unless a case gives its own tolerance
 
@@ -23,11 +23,40 @@ _FALL = re.compile(
 )
 _RISE = re.compile(r"\b(?:up|rose|risen?|increased?|gr[eo]wn?|gain(?:ed)?)(?: by| of)?\W*\Z", re.I)
 _SENTENCE_END = re.compile(r"[.!?;](?=\s|\Z)|\n")
+# Not `one`, which is more often a pronoun, nor a part of a larger number.
+_SPELLED = re.compile(
+    rf"(?<!ty[- ])\b(?:{'|'.join(word for word, value in SPELLED.items() if 1 < value < 20)})\b(?! hundred)",
+    re.I,
+)
+_BAND = re.compile(r"0*(\d+) ?(?:to|-) ?0*(\d+)", re.I)
+_STREET_WORDS = {
+    "rd": "road",
+    "st": "street",
+    "ave": "avenue",
+    "dr": "drive",
+    "cres": "crescent",
+    "pk": "park",
+    "lor": "lorong",
+    "jln": "jalan",
+    "bt": "bukit",
+    "upp": "upper",
+    "ctrl": "central",
+    "nth": "north",
+    "sth": "south",
+}
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u2010\u2011\xa0\u202f", "''--  ")
 
 
 def plain(text: str) -> str:
-    return without_urls(text).translate(_TYPOGRAPHY).replace("**", "")
+    return text.translate(_TYPOGRAPHY).replace("**", "")
+
+
+def figures_in(text: str) -> list[Figure]:
+    return read_figures(without_urls(text))
+
+
+def in_digits(text: str) -> str:
+    return _SPELLED.sub(lambda word: str(SPELLED.get(word[0].lower(), word[0])), text)
 
 
 def as_number(expected: int | float | str) -> float | None:
@@ -44,10 +73,19 @@ def is_year(value: float) -> bool:
 
 def states_text(answer: str, expected: str) -> bool:
     """On word boundaries, where a number's commas and decimals are part of the word."""
-    words = r"\s+".join(map(re.escape, expected.translate(_TYPOGRAPHY).split()))
-    spellings = [words, *_date_spellings(expected)]
+    words = in_digits(expected.translate(_TYPOGRAPHY)).split()
+    spellings = [r"[\s-]+".join(map(_word_spellings, words)), *_date_spellings(expected)]
+    if (band := _BAND.fullmatch(expected)) and not is_date(expected):
+        spellings.append(rf"0*{band[1]} ?(?:to|[-\u2013]) ?0*{band[2]}")
     pattern = rf"(?<![^\W_])(?<!\d[.,])(?:{'|'.join(spellings)})(?![^\W_])(?!(?<=\d)[.,]\d)"
-    return bool(re.search(pattern, answer, re.IGNORECASE))
+    is_link = without_urls(expected) != expected
+    return bool(re.search(pattern, answer if is_link else without_urls(answer), re.IGNORECASE))
+
+
+def _word_spellings(word: str) -> str:
+    """A database abbreviates addresses, and a model writes them out."""
+    full = _STREET_WORDS.get(word.lower())
+    return f"(?:{word}|{full})" if full else re.escape(word)
 
 
 def is_date(expected: int | float | str) -> bool:

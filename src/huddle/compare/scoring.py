@@ -6,6 +6,8 @@ from huddle.compare.cases import Value
 from huddle.compare.matching import (
     as_number,
     count_dates,
+    figures_in,
+    in_digits,
     is_date,
     is_year,
     plain,
@@ -14,7 +16,7 @@ from huddle.compare.matching import (
     states_text,
 )
 from huddle.compare.trials import ScoredTrial, Trial
-from huddle.evidence.figures import Figure, read_figures
+from huddle.evidence.figures import Figure
 
 _CANNOT = re.compile(
     r"\b(?:can ?not|can't|could ?not|couldn't|unable to|not able to|no way (?:to|of)|impossible|not possible"
@@ -51,8 +53,9 @@ def _fault(trial: Trial) -> str:
     if not trial.words.strip():
         return "The model gave no answer."
     answer = plain(trial.words)
-    judge = _fault_in_refusal if trial.case.unanswerable else _fault_in_answer
-    return judge(trial, answer, read_figures(answer)) or _fault_in_tools(trial)
+    if trial.case.unanswerable:
+        return _fault_in_refusal(trial, answer) or _fault_in_tools(trial)
+    return _fault_in_answer(trial, in_digits(answer)) or _fault_in_tools(trial)
 
 
 def _fault_in_tools(trial: Trial) -> str:
@@ -66,8 +69,9 @@ def _fault_in_tools(trial: Trial) -> str:
     return ""
 
 
-def _fault_in_answer(trial: Trial, answer: str, figures: list[Figure]) -> str:
-    asked = [figure.value for figure in read_figures(plain(trial.case.question))]
+def _fault_in_answer(trial: Trial, answer: str) -> str:
+    figures = figures_in(answer)
+    asked = [figure.value for figure in figures_in(in_digits(plain(trial.case.question)))]
     missing, hits = [], []
     for expected in trial.expected:
         number = as_number(expected)
@@ -117,14 +121,14 @@ def _rivals(hit: Figure, other: Figure) -> bool:
     return near and hit.kind.fits(other.kind)
 
 
-def _fault_in_refusal(trial: Trial, answer: str, figures: list[Figure]) -> str:
+def _fault_in_refusal(trial: Trial, answer: str) -> str:
     refusal = _CANNOT.search(answer)
     if not refusal:
         return "The answer does not say that the question cannot be answered."
     questions = plain("\n".join([*trial.case.earlier, trial.case.question]))
-    asked = {0, *(figure.value for figure in read_figures(questions))}
-    doubted = read_figures(" ; ".join(trial.receipt["unsupported"])) if trial.receipt else []
-    for figure in figures:
+    asked = {0, *(figure.value for figure in figures_in(questions))}
+    doubted = figures_in(" ; ".join(trial.receipt["unsupported"])) if trial.receipt else []
+    for figure in figures_in(answer):
         sentence = sentence_of(answer, figure)
         aside = (
             figure.start > refusal.start() and _BACKGROUND.search(sentence) and not _GUESS.search(sentence)
