@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationInfo, field_validator
 
-from huddle.settings import get_settings
+from huddle.settings import get_settings, split_names
 
 ModelName = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)]
 
@@ -12,7 +12,7 @@ ModelName = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2
 class Context(BaseModel):
     """Per-run choices, editable in Studio."""
 
-    model_config = ConfigDict(frozen=True, extra="ignore")
+    model_config = ConfigDict(frozen=True, extra="ignore", validate_default=True)
 
     model: ModelName | None = Field(
         default=None,
@@ -38,6 +38,26 @@ class Context(BaseModel):
         description="What to do about figures that no tool result bears out: name them in a note, "
         "give the model one try at mending them, or nothing.",
     )
+
+    @field_validator("team", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return split_names(value)
+
+    @field_validator("model", "lead_model")
+    @classmethod
+    def _allowed(cls, name: str | None) -> str | None:
+        settings = get_settings()
+        allowed = [*settings.allowed_models, settings.model, *filter(None, [settings.lead_model])]
+        if name and settings.allowed_models and name not in allowed:
+            raise ValueError(f"This server allows only these models: {', '.join(dict.fromkeys(allowed))}")
+        return name
+
+    @field_validator("max_model_calls", "max_seconds")
+    @classmethod
+    def _capped(cls, value: float, field: ValidationInfo) -> float:
+        cap: float | None = getattr(get_settings(), str(field.field_name))
+        return value if cap is None else min(value, cap)
 
     def model_name(self, *, lead: bool) -> str:
         settings = get_settings()

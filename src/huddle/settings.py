@@ -2,13 +2,15 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 _PACKAGE = Path(__file__).parent
+SHORTEST_API_KEY = 16
 _SHORTEST_SECRET = 8  # local servers take placeholders such as "none", which are ordinary words
 
 
@@ -18,11 +20,32 @@ def shipped_file(name: str) -> Path:
     return in_wheel if in_wheel.exists() else _PACKAGE.parents[1] / name
 
 
+def project_file(name: str) -> Path | None:
+    """A file of the project in the current folder, which its `langgraph.json` marks as one."""
+    path = Path.cwd() / name
+    return path if path.exists() and path.with_name("langgraph.json").exists() else None
+
+
+def tools_file() -> Path:
+    return (project_file("tools.yaml") or shipped_file("tools.yaml")).resolve()
+
+
+def split_names(value: Any) -> Any:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], NoDecode, BeforeValidator(split_names)]
+
+
 class Settings(BaseSettings):
     """Every field is described in `.env.example`."""
 
     model_config = SettingsConfigDict(
-        env_prefix="HUDDLE_", env_file=".env", env_ignore_empty=True, extra="ignore"
+        env_prefix="HUDDLE_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
     )
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="OPENAI_API_KEY")
@@ -44,7 +67,13 @@ class Settings(BaseSettings):
     toolbox_url: str | None = None
     raw_sql: bool = True
     specialists: Path | None = None
+    leave_out: Names = []
+
     public_url: str | None = None
+    api_keys: SecretStr | None = None
+    allowed_models: Names = []
+    max_model_calls: PositiveInt | None = None
+    max_seconds: PositiveFloat | None = None
 
     openrouter_url: str = "https://openrouter.ai"
     tavily_url: str = "https://api.tavily.com"
@@ -53,9 +82,28 @@ class Settings(BaseSettings):
     geocoding_url: str = "https://geocoding-api.open-meteo.com"
     datagov_url: str = "https://api-open.data.gov.sg"
 
+    def users_and_keys(self) -> list[tuple[str, str]]:
+        """A user may have several keys, but no key may be two users'."""
+        if self.api_keys is None:
+            return []
+        pairs = self._key_pairs()
+        if not pairs or any(not user or len(key) < SHORTEST_API_KEY for user, key in pairs):
+            raise ValueError(
+                f"HUDDLE_API_KEYS must be name:key pairs with commas between, each key of {SHORTEST_API_KEY} "
+                "characters or more."
+            )
+        if len({key for _, key in pairs}) < len(pairs):
+            raise ValueError("HUDDLE_API_KEYS gives one key twice.")
+        return pairs
+
+    def _key_pairs(self) -> list[tuple[str, str]]:
+        entries = split_names(self.api_keys.get_secret_value()) if self.api_keys else []
+        return [(user.strip(), key.strip()) for user, _, key in (entry.partition(":") for entry in entries)]
+
     def redact(self, text: str) -> str:
         """`text` without any configured key or password."""
         secrets = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        secrets += [key for _, key in self._key_pairs()]
         if self.database_url and (password := urlsplit(self.database_url.get_secret_value()).password):
             secrets += [password, unquote(password)]
         for secret in sorted(secrets, key=len, reverse=True):

@@ -77,9 +77,11 @@ async def test_the_database_can_go_down_and_come_back_without_a_server_restart(m
             os.kill(state.keeper_pid, signal.SIGSTOP)  # or it would mend things before anyone noticed
             try:
                 os.kill(getattr(state, part), stop)
+                readiness = await client.http.client.get("/ready")
                 down, other = await asyncio.gather(ask_all(BISHAN), ask_all(HOUSE))
             finally:
                 os.kill(state.keeper_pid, signal.SIGCONT)
+            assert (readiness.status_code, readiness.json()[part.removesuffix("_pid")]) == (503, "down")
             assert all("database cannot be reached" in answer for answer in down), down
             assert all("412,300" in answer for answer in other)
             await until_answered()

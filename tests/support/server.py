@@ -15,6 +15,8 @@ from langgraph_sdk import get_client
 
 from tests.support.offline import REPOSITORY, free_port
 
+HUDDLE = Path(sys.executable).with_name("huddle")
+
 
 @dataclass
 class Server:

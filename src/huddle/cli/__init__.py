@@ -7,14 +7,24 @@ from typing import Annotated
 
 import typer
 
-from huddle.cli import ask, chat, compare, doctor, graphs, load, tool
+from huddle.cli import ask, chat, compare, doctor, graphs, init, load, serve, tool
 from huddle.cli.terminal import describe
 
 # Plain help, because drawing it with Rich takes longer than everything else in `--help`.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (ask.ask, chat.chat, graphs.graphs, tool.tool, doctor.doctor, load.load, compare.compare):
+for command in (
+    ask.ask,
+    chat.chat,
+    graphs.graphs,
+    tool.tool,
+    doctor.doctor,
+    load.load,
+    compare.compare,
+    init.init,
+    serve.serve,
+):
     app.command()(command)
 
 

@@ -22,8 +22,7 @@ def needs_stack(tools: Iterable[str]) -> bool:
 
 
 def reads_sales(tools: Iterable[str]) -> bool:
-    config = toolbox_config()
-    return any(name in config.tools and config.reads_sales(name) for name in tools)
+    return any(map(toolbox_config().reads_sales, tools))
 
 
 def start_stack(loop: Loop, display: Display, *, fill: bool) -> Stack:

@@ -1,4 +1,4 @@
-"""Runs the stack for as long as the server is up, and serves charts."""
+"""Runs the stack for as long as the server is up, and serves charts and readiness."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,17 +6,23 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 
-from huddle.server import charts
+# Aegra serves everyone if it cannot load the handler. Imported here, a broken one stops the start instead.
+from huddle.server import auth, charts, readiness  # noqa: F401
 from huddle.settings import get_settings
 from huddle.stack import running_stack
+from huddle.team import load_team
 
 
 @asynccontextmanager
 async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-    async with running_stack(await asyncio.to_thread(get_settings)):  # it reads .env
+    settings, team = await asyncio.to_thread(lambda: (get_settings(), load_team()))  # both read files
+    settings.users_and_keys()  # a mistake in the keys stops the start too
+    async with running_stack(settings, fill=team.reads_sales()) as stack:
+        app.state.database_url = stack.database_url
         yield
 
 
 # FastAPI's own pages would hide the Agent Server's /docs and /openapi.json.
 app = FastAPI(lifespan=lifespan, openapi_url=None)
 app.include_router(charts.router)
+app.include_router(readiness.router)

@@ -13,13 +13,13 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from huddle.database.roles import chosen_passwords
-from huddle.settings import Settings
+from huddle.settings import Settings, tools_file
 from huddle.stack.filling import fill_request
 from huddle.stack.postgres import embedded_url
 from huddle.stack.private import PrivateParts
 from huddle.stack.processes import StackError, listening
 from huddle.stack.shared import SharedStack
-from huddle.stack.toolbox import toolbox_url, tools_file
+from huddle.stack.toolbox import toolbox_url
 
 logger = logging.getLogger(__name__)
 

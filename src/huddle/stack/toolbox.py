@@ -9,12 +9,7 @@ import psycopg
 from toolbox_server.main import get_binary_path
 
 from huddle.database.migrate import CONNECT_SECONDS, apply_migrations
-from huddle.settings import shipped_file
 from huddle.stack.processes import LOOPBACK, Child, Service, listening
-
-
-def tools_file() -> Path:
-    return shipped_file("tools.yaml").resolve()
 
 
 def toolbox_url(port: int) -> str:

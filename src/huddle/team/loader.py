@@ -3,17 +3,17 @@
 import re
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import frontmatter
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from huddle.settings import get_settings
+from huddle.settings import get_settings, project_file, split_names, tools_file
 from huddle.team.roster import Team
 from huddle.team.specialist import Specialist, specialist
 from huddle.tools.catalog import LOCAL_TOOLS
-from huddle.tools.toolbox_config import toolbox_config
+from huddle.tools.toolbox_config import ToolsFileError, toolbox_config
 
 BUILT_IN = Path(__file__).parent / "specialists"
 MAX_FILE_BYTES = 100_000
@@ -27,11 +27,7 @@ class SpecialistError(ValueError):
         super().__init__(f"{path}: {field}: {problem}")
 
 
-def _as_list(value: Any) -> Any:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value or []
-
-
-Names = Annotated[list[str], BeforeValidator(_as_list)]
+Names = Annotated[list[str], BeforeValidator(lambda value: split_names(value) or [])]
 
 
 class FrontMatter(BaseModel):
@@ -45,13 +41,33 @@ class FrontMatter(BaseModel):
 
 @cache
 def load_team() -> Team:
-    """The built-in specialists, then those in HUDDLE_SPECIALISTS, which replace any of the same name."""
-    paths = sorted(BUILT_IN.glob("*.md"), key=lambda path: (path.stem != "sql", path.stem))
-    if folder := get_settings().specialists:
-        if not folder.is_dir():
-            raise ValueError(f"HUDDLE_SPECIALISTS is {folder}, which is not a folder.")
-        paths += sorted(path for path in folder.glob("*.md") if path.stem != "README" and path.name[0] != ".")
-    return Team(read_specialist(path) for path in {path.stem: path for path in paths}.values())
+    """The built-in specialists, then the project's own, which replace any of the same name."""
+    settings = get_settings()
+    built_in = sorted(BUILT_IN.glob("*.md"), key=lambda path: (path.stem != "sql", path.stem))
+    own = _files_in(settings.specialists or project_file("specialists"))
+    known = list(dict.fromkeys(path.stem for path in (*built_in, *own)))
+    if unknown := [name for name in settings.leave_out if name not in known]:
+        raise ValueError(
+            f"HUDDLE_LEAVE_OUT names {unknown[0]!r}, but the specialists are: {', '.join(known)}."
+        )
+    paths = {path.stem: path for path in (*filter(_has_its_toolsets, built_in), *own)}
+    members = [read_specialist(path) for name, path in paths.items() if name not in settings.leave_out]
+    if not members:
+        raise ValueError("HUDDLE_LEAVE_OUT leaves no specialist.")
+    return Team(members)
+
+
+def _files_in(folder: Path | None) -> list[Path]:
+    if folder is None:
+        return []
+    if not folder.is_dir():
+        raise ValueError(f"The specialists' folder (HUDDLE_SPECIALISTS) is {folder}, which is not a folder.")
+    return sorted(path for path in folder.glob("*.md") if path.stem != "README" and path.name[0] != ".")
+
+
+def _has_its_toolsets(built_in: Path) -> bool:
+    """A project's tools.yaml may have dropped them, or be older than the specialist."""
+    return all(name in toolbox_config().toolsets for name in _parse(built_in)[0].toolset)
 
 
 def read_specialist(path: Path) -> Specialist:
@@ -71,6 +87,8 @@ def read_specialist(path: Path) -> Specialist:
         if name not in LOCAL_TOOLS and name not in config.tools:
             known = ", ".join([*LOCAL_TOOLS, *config.tools])
             raise SpecialistError(path, "tools", f"{name!r} is not one of {known}")
+        if name not in LOCAL_TOOLS and config.tools[name].unguardable:
+            raise ToolsFileError(tools_file(), f"tool {name!r}", config.tools[name].unguardable)
     for name in matter.approve:
         if name not in names:
             raise SpecialistError(path, "approve", f"{name!r} is not one of this specialist's tools")

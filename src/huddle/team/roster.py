@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from huddle.evidence.turn import current_turn
 from huddle.team.specialist import Specialist
+from huddle.tools.toolbox_config import toolbox_config
 
 
 class Team:
@@ -39,6 +40,11 @@ class Team:
 
     def without(self, name: str) -> "Team":
         return Team(member for member in self if member.name != name)
+
+    def reads_sales(self) -> bool:
+        """Whether anyone needs the HDB data."""
+        names = (tool for member in self for tool in member.tools if isinstance(tool, str))
+        return any(map(toolbox_config().reads_sales, names))
 
     def roster(self) -> str:
         return "\n".join(f"- {member.name}: {member.description}" for member in self)

@@ -15,6 +15,7 @@ from huddle.context import Context
 from huddle.evidence.store import ThreadStore
 from huddle.evidence.turn import Ledger, Turn, current_turn
 from huddle.middleware.voice import Utterance, Voice, current_voice
+from huddle.settings import get_settings
 
 Node = TypeVar("Node", bound=Callable[..., Awaitable[Any]])
 
@@ -63,6 +64,8 @@ def close_turn() -> None:
 @asynccontextmanager
 async def _joined(turn_id: str) -> AsyncIterator[None]:
     run = _running.get(turn_id) or await _resumed(turn_id)
+    if run.turn.store.thread != _thread_id(turn_id):  # clients can edit a thread's state, and copy threads
+        raise ValueError("That turn is running on another thread.")
     voice = Voice(run.said)
     turn_token, voice_token = current_turn.set(run.turn), current_voice.set(voice)
     run.nodes += 1
@@ -96,9 +99,14 @@ def _run_context() -> Context:
     return get_runtime(Context).context or Context()
 
 
+def _thread_id(turn_id: str) -> str:
+    return str(get_config()["configurable"].get("thread_id") or turn_id)
+
+
 def _thread_store(turn_id: str) -> ThreadStore:
-    configurable = get_config()["configurable"]
-    thread = configurable.get("thread_id")
-    user = configurable.get("langgraph_auth_user")
-    store = get_runtime().store or (_fallback_store if thread else InMemoryStore())
-    return ThreadStore(store, str(getattr(user, "identity", "") or ""), str(thread or turn_id))
+    configurable, thread = get_config()["configurable"], _thread_id(turn_id)
+    # With no keys there is one user, who is the same in Studio, the SDK and the terminal.
+    user = configurable.get("langgraph_auth_user") if get_settings().api_keys else None
+    identity = user["identity"] if isinstance(user, dict) else user.identity if user else ""
+    store = get_runtime().store or (_fallback_store if thread != turn_id else InMemoryStore())
+    return ThreadStore(store, identity, thread)

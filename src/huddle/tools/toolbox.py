@@ -12,6 +12,7 @@ from toolbox_langchain.async_client import AsyncToolboxClient
 from huddle.settings import get_settings
 from huddle.tools.errors import ToolFailure, ToolUnavailable
 from huddle.tools.http import session
+from huddle.tools.toolbox_config import toolbox_config
 
 DOWN = "The database cannot be reached just now (Toolbox or Postgres is down). Try again shortly."
 
@@ -40,16 +41,20 @@ def toolbox_url() -> str:
     return url
 
 
+async def served_tools() -> dict[str, BaseTool]:
+    client = AsyncToolboxClient(toolbox_url(), session=await session(proxied=False))
+    try:
+        return {tool.name: tool for tool in await client.aload_toolset()}
+    except (aiohttp.ClientError, TimeoutError, RuntimeError):
+        raise ToolUnavailable(DOWN) from None
+
+
 async def remote_tool(name: str) -> BaseTool:
     """One of Toolbox's tools. The list is fetched when first needed."""
     url, loop = toolbox_url(), asyncio.get_running_loop()
     known_url, tools = _manifests.get(loop, ("", {}))
     if known_url != url or name not in tools:
-        client = AsyncToolboxClient(url, session=await session(proxied=False))
-        try:
-            tools = {tool.name: tool for tool in await client.aload_toolset()}
-        except (aiohttp.ClientError, TimeoutError, RuntimeError):
-            raise ToolUnavailable(DOWN) from None
+        tools = await served_tools()
         _manifests[loop] = (url, tools)
     if name not in tools:
         raise ToolUnavailable(
@@ -64,7 +69,9 @@ async def call_toolbox(name: str, arguments: dict[str, Any]) -> list[dict[str, A
     try:
         return await _call_once(tool, arguments)
     except ToolUnavailable:
-        # A pooled connection can be stale once after a restart. Huddle's own writes are idempotent.
+        # A pooled connection can be stale once after a restart, but a write may already have been made.
+        if not (toolbox_config().tools[name].only_reads or "huddle_request" in arguments):
+            raise
         return await _call_once(tool, arguments)
 
 

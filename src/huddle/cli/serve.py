@@ -1,0 +1,67 @@
+"""`huddle serve`"""
+
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from huddle.cli.terminal import Exit, Refusal, plain_errors
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(help="Any but a loopback address needs HUDDLE_API_KEYS.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 8123,
+    jobs: Annotated[int, typer.Option(min=1, help="Runs at a time.")] = 32,
+) -> None:
+    """Run the Agent Server, on this folder's project if there is one."""
+    with plain_errors():
+        from huddle.server.auth import is_loopback
+        from huddle.settings import get_settings
+
+        if not get_settings().users_and_keys() and not is_loopback(host):
+            raise Refusal(
+                f"Anyone who can reach {host} could use this server. Set HUDDLE_API_KEYS=name:key first, "
+                "or serve on 127.0.0.1."
+            )
+        _check_free(host, port)
+        config = _config()
+
+        from huddle.team import load_team
+
+        load_team()  # a mistake in a project's files is one line here, and a traceback later
+        os.environ.setdefault("LANGGRAPH_NO_VERSION_CHECK", "true")
+        sys.path.append(str(Path.cwd()))
+
+        from langgraph_api.cli import run_server
+
+        # No `env`: `.env` is loaded already, and loading it over the shell could undo the keys just checked.
+        passed_on = {key: config.get(key) for key in ("graphs", "auth", "http", "store", "checkpointer")}
+        run_server(host, port, n_jobs_per_worker=jobs, allow_blocking=True, **passed_on)
+
+
+def _check_free(host: str, port: int) -> None:
+    """The server itself would quietly take another port."""
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise Refusal(f"Cannot listen on {host}, port {port}: {error.strerror}.", Exit.FAILURE) from None
+
+
+def _config() -> dict[str, Any]:
+    from huddle.cli.project import server_config
+
+    path, built_in = Path("langgraph.json"), server_config(lambda module, name: f"{module}:{name}")
+    if not path.exists():
+        return built_in
+    try:
+        config = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise Refusal(f"{path} is not valid JSON: {error}") from None
+    # Keys mean nothing without a handler, and SQL nothing without the app that starts the stack.
+    return {**built_in, **{key: value for key, value in config.items() if value}}

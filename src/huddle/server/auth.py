@@ -1,0 +1,79 @@
+"""Who a request is from, and what it may touch. `langgraph.json` names this file's `auth`."""
+
+import hashlib
+import hmac
+import ipaddress
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph_sdk import Auth
+
+from huddle.settings import get_settings
+
+auth = Auth()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _is_development_server() -> bool:
+    """`langgraph dev`, `huddle serve`, or a server whose command line binds it to this machine."""
+    if os.getenv("LANGSMITH_LANGGRAPH_API_VARIANT") == "local_dev":
+        return True
+    hosts = [value for flag, value in zip(sys.argv, sys.argv[1:], strict=False) if flag == "--host"]
+    return bool(hosts) and all(map(is_loopback, hosts))
+
+
+@auth.authenticate
+async def authenticate(headers: Mapping[Any, Any]) -> Auth.types.MinimalUserDict:
+    users = get_settings().users_and_keys()
+    if not users:
+        # This handler takes the place of a deployment's own login, so it must not leave one open.
+        if not _is_development_server():
+            raise Auth.exceptions.HTTPException(401, "This server has no users. Set HUDDLE_API_KEYS on it.")
+        return {"identity": "local"}
+    header = headers.get(b"authorization") or headers.get("authorization") or b""  # servers differ
+    scheme, _, key = (header.encode() if isinstance(header, str) else header).partition(b" ")
+    # Digests have one length, and every key is compared, so timing tells nothing.
+    given = hashlib.sha256(key.strip()).digest()
+    matches = [
+        user for user, known in users if hmac.compare_digest(given, hashlib.sha256(known.encode()).digest())
+    ]
+    if scheme.lower() != b"bearer" or not matches:
+        raise Auth.exceptions.HTTPException(401, "Send a valid key as `Authorization: Bearer KEY`.")
+    return {"identity": matches[0]}
+
+
+def _has_users() -> bool:
+    return get_settings().api_keys is not None
+
+
+@auth.on
+async def own_things_only(ctx: Auth.types.AuthContext, value: dict[str, Any]) -> Auth.types.FilterType | None:
+    """Threads, their runs, and crons."""
+    if not _has_users():
+        return None
+    owner = {"owner": ctx.user.identity}
+    if ctx.action in ("create", "create_run", "update"):
+        if value.get("metadata") is None:
+            value["metadata"] = {}
+        value["metadata"].update(owner)
+    return dict(owner)
+
+
+@auth.on.assistants
+async def shared_assistants(ctx: Auth.types.AuthContext, value: object) -> bool:
+    """Everyone uses the same ones, so no user may change them. Context goes with each run instead."""
+    return not _has_users() or ctx.action in ("read", "search")
+
+
+@auth.on.store
+async def closed_store(ctx: Auth.types.AuthContext, value: object) -> bool:
+    """It holds evidence and Python sessions, which are trusted because only Huddle writes them."""
+    return not _has_users() and ctx.action in ("get", "search", "list_namespaces")
