@@ -14,7 +14,7 @@ _SUITE = """\
 - question: Solve 7x - 391 = 2x + 1,864 for x, and reverse the string 'maisonette' in Python.
   expect: [451, ettenosiam]
   shape: parallel
-- earlier: [What is 15% of 640000?]
+- earlier: ["What is 15% of 640,000?"]
   question: And half of that?
   expect: 48000
 # A query keeps the expected answer in step with your data:
