@@ -1,13 +1,28 @@
 """The manual keeps up with the product. Set UPDATE_DOCS=1 to redraw its diagrams."""
 
 import os
+import pkgutil
 import re
 
+import pytest
+from typer.main import get_command
+
+from huddle.cli import app
+from huddle.compare.cases import Case
+from huddle.compare.trials import FORMAT
+from huddle.context import Context
+from huddle.graphs.research.report import ResearchReport
+from huddle.settings import Settings
+from huddle.state import Receipt
+from huddle.team import load_team
+from huddle.team.loader import FrontMatter
 from tests.support.conversation import GRAPHS, TEAM_GRAPHS, graph_module
 from tests.support.offline import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 DIAGRAM = re.compile(r"```mermaid\n%% (\w+)\n.*?```", re.S)
+COMMANDS = get_command(app).commands
+FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
 
 def diagram(name):
@@ -40,3 +55,74 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+
+
+def test_links_to_a_section_find_its_heading():
+    for page in PAGES:
+        for target, section in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text()):
+            headings = re.findall(r"^#+ (.+)", (page.parent / (target or page.name)).read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            assert section in anchors, f"{page.name}: {target}#{section}"
+
+
+def flags_of(command):
+    return {flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")}
+
+
+def test_the_manuals_commands_and_flags_are_the_real_ones():
+    text = "\n".join(page.read_text() for page in PAGES)
+    uses = re.findall(r"(?:^|`|uv run )huddle ([a-z]+)([^`\n]*)", text, re.M)
+    assert {name for name, _ in uses} == set(COMMANDS)
+    for name, rest in uses:
+        assert set(FLAG.findall(rest)) <= flags_of(COMMANDS[name]), f"huddle {name}{rest}"
+
+    # These two pages are about other programs, and the one flag added below is `langgraph dev`'s.
+    ours = "\n".join(page.read_text() for page in PAGES if page.stem not in ("deploy", "benchmarks"))
+    real = {flag for command in COMMANDS.values() for flag in flags_of(command)}
+    assert set(FLAG.findall(ours)) == real | {"--n-jobs-per-worker"}
+
+
+def test_every_setting_that_is_named_is_read():
+    text = "\n".join(file.read_text() for file in (*PAGES, REPOSITORY / ".env.example"))
+    read = {
+        *(
+            field.validation_alias or f"HUDDLE_{name.upper()}"
+            for name, field in Settings.model_fields.items()
+        ),
+        *(parameter.envvar for command in COMMANDS.values() for parameter in command.params),
+        *re.findall(r"\$\{(\w+)", (REPOSITORY / "tools.yaml").read_text()),
+    }
+    assert set(re.findall(r"\b(?:HUDDLE|OPENAI|OPENROUTER|TAVILY|SERP)_[A-Z_]+", text)) - read == set()
+
+
+def test_every_python_name_and_file_that_is_named_exists():
+    text = "\n".join(page.read_text() for page in PAGES)
+    for name in re.findall(r"`(huddle\.[\w.]+)", text):
+        pkgutil.resolve_name(name)
+    paths = re.findall(r"`((?:src|tests|deploy|benchmarks|\.ci)/[\w./-]*)`", text)
+    paths += [f"benchmarks/{name}.py" for name in re.findall(r"-m benchmarks\.(\w+)", text)]
+    assert [path for path in paths if not (REPOSITORY / path).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "section", "names"),
+    [
+        ("graphs", "Running the graphs", GRAPHS),
+        ("graphs", "Input and output", Receipt.__annotations__),
+        ("graphs", "Context", Context.model_fields),
+        ("architectures", "Architectures", TEAM_GRAPHS),
+        ("applications", "`research`", ResearchReport.model_fields),
+        ("compare", "Suites", Case.model_fields),
+        ("specialists", "Specialists", load_team().names),
+        ("specialists", "Adding one", FrontMatter.model_fields),
+        ("terminal", "The terminal", [f"huddle {name}" for name in COMMANDS]),
+    ],
+)
+def test_a_table_lists_exactly_what_there_is(page, section, names):
+    text = (REPOSITORY / "docs" / f"{page}.md").read_text().split(f"# {section}\n")[1].split("\n## ")[0]
+    first_column = " ".join(re.findall(r"^\|([^|]+)", text, re.M))
+    assert sorted(re.findall(r"`([^`]+)`", first_column)) == sorted(names)
+
+
+def test_the_format_of_trials_is_the_current_one():
+    assert f"`format` on each line, now {FORMAT} " in (REPOSITORY / "docs" / "stack.md").read_text()
