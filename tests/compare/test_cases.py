@@ -88,3 +88,8 @@ def test_the_default_is_the_folders_own_suite_if_it_has_one(load, tmp_path, monk
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the real questions are not here")
 def test_questions_on_the_real_data_load_as_they_are():
     assert load_suite(SHARED / "cases" / "hdb-questions.yaml").cases[0].expect == [788000, 185]
+
+
+def test_a_question_needs_no_quotes_in_a_list(tmp_path):
+    (tmp_path / "suite.yaml").write_text("- earlier: [How many sold?]\n  question: And now?\n  expect: 1")
+    assert list(load_suite(tmp_path / "suite.yaml").cases[0].earlier) == ["How many sold?"]

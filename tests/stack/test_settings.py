@@ -97,3 +97,15 @@ def test_a_malformed_url_is_named_but_not_repeated(name, url):
     with pytest.raises(StackError, match=name.upper()) as refusal, hold_stack(Settings(**{name: url})):
         pass
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_tools_file_from_windows_starts_and_an_edit_reaches_the_next_process(home, tmp_path, monkeypatch):
+    tools, text = tmp_path / "tools.yaml", holding.tools_file().read_text()
+    tools.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    monkeypatch.setattr(holding, "tools_file", lambda: tools)
+    settings = Settings(home=home)
+    with hold_stack(settings, fill=False) as first, hold_stack(settings, fill=False) as second:
+        assert second.toolbox_url == first.toolbox_url
+        tools.write_text(text.replace("name: status", "name: renamed"))
+        with hold_stack(settings, fill=False) as third:
+            assert third.toolbox_url != first.toolbox_url

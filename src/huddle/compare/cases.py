@@ -100,6 +100,14 @@ def load_suite(path: Path) -> Suite:
     return suite
 
 
+class _Loader(yaml.composer.Composer, yaml.CBaseLoader):
+    """libyaml's parser, as PyYAML's rejects `[Why?]`, under the composer that survives deep nesting."""
+
+    def __init__(self, content: bytes) -> None:
+        yaml.CBaseLoader.__init__(self, content)
+        yaml.composer.Composer.__init__(self)
+
+
 def _parse(path: Path) -> yaml.Node | None:
     """Nodes rather than values: they know their lines, and leave `no` and `2026-08-01` as text."""
     try:
@@ -107,7 +115,7 @@ def _parse(path: Path) -> yaml.Node | None:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise CompareError(f"{path}: a suite may have {MAX_FILE_BYTES:,} bytes; this has more.")
-        root: yaml.Node | None = yaml.compose(content, yaml.BaseLoader)
+        root: yaml.Node | None = yaml.compose(content, _Loader)
     except OSError as error:
         raise CompareError(f"{path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
@@ -176,7 +184,7 @@ def _expected(node: yaml.Node) -> list[Value]:
         text = leaf.value.strip()
         if _is_blank(leaf):
             raise ValueError("one of the values is empty")
-        if leaf.style is None and _NUMBER.fullmatch(text):
+        if not leaf.style and _NUMBER.fullmatch(text):
             values.append(int(text) if text.lstrip("+-").isdecimal() else float(text))
         else:
             values.append(text)
@@ -211,7 +219,7 @@ def _refuse_split_number(node: yaml.SequenceNode) -> None:
 def _is_blank(node: yaml.Node) -> bool:
     if not isinstance(node, yaml.ScalarNode):
         return False
-    return not node.value.strip() or (node.style is None and node.value in ("~", "null"))
+    return not node.value.strip() or (not node.style and node.value in ("~", "null"))
 
 
 def _line(node: yaml.Node) -> int:

@@ -19,7 +19,7 @@ from huddle.stack.postgres import embedded_url
 from huddle.stack.private import PrivateParts
 from huddle.stack.processes import StackError, listening
 from huddle.stack.shared import SharedStack
-from huddle.stack.toolbox import toolbox_url
+from huddle.stack.toolbox import serves_current, toolbox_url
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def hold_stack(settings: Settings, *, fill: bool = True) -> Iterator[Stack]:
             logger.info("PostgreSQL is running; its data and the stack's logs are in %s", shared.folder.path)
             database = embedded_url(shared.folder, shared.state.postgres_port)
             passwords, request = shared.state.passwords, None
-            if tools and str(tools) == shared.state.tools_file:
+            if tools and str(tools) == shared.state.tools_file and serves_current(tools, shared.folder.path):
                 toolbox, tools = toolbox_url(shared.state.toolbox_port), None
         # Even with nothing left to run this migrates, since the keeper may be another version of Huddle.
         private = PrivateParts(database, tools, passwords, request)

@@ -9,7 +9,10 @@ import psycopg
 from toolbox_server.main import get_binary_path
 
 from huddle.database.migrate import CONNECT_SECONDS, apply_migrations
+from huddle.stack.folder import write_private
 from huddle.stack.processes import LOOPBACK, Child, Service, listening
+
+_COPY = "tools.yaml"
 
 
 def toolbox_url(port: int) -> str:
@@ -34,11 +37,22 @@ def prepare_database(url: str, chosen_passwords: dict[str, str]) -> dict[str, st
         }
 
 
+def _text_of(tools: Path) -> str:
+    return tools.read_text(encoding="utf-8-sig")
+
+
+def serves_current(tools: Path, folder: Path) -> bool:
+    """Whether the Toolbox in `folder` was started on what this file holds now."""
+    return (folder / _COPY).exists() and _text_of(folder / _COPY) == _text_of(tools)
+
+
 def toolbox_service(tools: Path, port: int, variables: dict[str, str], folder: Path) -> Service:
     """Toolbox, not yet started. It works and logs in `folder`."""
+    copy = folder / _COPY
+    write_private(copy, _text_of(tools))  # Toolbox cannot read a byte-order mark
     command = [
         get_binary_path(),
-        f"--config={tools}",
+        f"--config={copy}",
         f"--address={LOOPBACK}",
         f"--port={port}",
         "--disable-version-check",

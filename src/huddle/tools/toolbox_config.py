@@ -46,6 +46,8 @@ def toolbox_config() -> ToolboxConfig:
 def read_tools_file(path: Path) -> ToolboxConfig:
     named = _documents_by_kind(path)
     sources, tools, toolsets = named["source"], named["tool"], named["toolset"]
+    if not tools:
+        raise ToolsFileError(path, "kind", "it defines no tool. Delete the file to use Huddle's own")
     for name, tool in tools.items():
         if ("source" in tool or tool["type"].startswith("postgres")) and str(
             tool.get("source")
