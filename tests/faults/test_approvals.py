@@ -1,6 +1,7 @@
 """Approvals, under every graph that can reach the booking specialist."""
 
 import asyncio
+import json
 import re
 import sys
 from dataclasses import replace
@@ -9,7 +10,7 @@ from uuid import uuid4
 import pytest
 
 from tests.support.bookings import APPROVE, booked, booking, booking_errand
-from tests.support.chat import Call, Reply, call
+from tests.support.chat import Call, Failure, Reply, call
 from tests.support.conversation import TEAM_GRAPHS, Conversation
 from tests.support.errands import GREETING
 from tests.support.playbook import Errand, Part, Playbook
@@ -207,3 +208,21 @@ async def test_what_is_approved_is_done_even_if_the_budget_ran_out_meanwhile(mod
     turn = await chat.resume("yes")
     assert stays(guest) == ONE_BOOKING and turn.receipt["outcome"] == "budget" and "200 EUR" in turn.answer
     assert len(model.requests) == 3
+
+
+async def test_what_is_approved_is_done_even_if_the_time_ran_out_meanwhile(model, guest, stays):
+    chat, _ = await paused("react", model, booking_errand(guest))
+    (saved,) = [item for item in chat.graph.store.search(("huddle",)) if item.namespace[-1] == "turns"]
+    late = json.dumps({**json.loads(saved.value["ledger"]), "earlier_seconds": 9999})
+    chat.graph.store.put(saved.namespace, saved.key, {"ledger": late})
+    turn = await chat.resume(APPROVE)
+    assert (
+        stays(guest) == ONE_BOOKING and turn.tools == [("book-hotel", True)] and "max_seconds" in turn.answer
+    )
+
+
+async def test_a_model_failure_after_a_booking_still_confirms_it(model, guest):
+    chat, _ = await paused("concierge", model, booking_errand(guest))
+    model.script(Failure(402))
+    with pytest.raises(RuntimeError, match=r"no credit.*Booking \w+ is confirmed"):
+        await chat.resume(APPROVE)

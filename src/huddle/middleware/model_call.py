@@ -74,7 +74,8 @@ async def _with_retries(
         delay = next(delays, None) if failure.retry else None
         wait = max(failure.retry_after, (delay or 0) * random.uniform(0.8, 1.2))
         if delay is None or wait >= turn.seconds_left:
-            raise ModelFailure(failure.message)
+            # The notes may confirm a booking, which must not be lost with the answer.
+            raise ModelFailure(" ".join([failure.message, *turn.ledger.notes]))
         await asyncio.sleep(wait)
 
 

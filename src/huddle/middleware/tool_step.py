@@ -39,7 +39,9 @@ class ToolStep(AgentMiddleware[AgentState[Any], Job]):
         if call["name"] in job.approve and call["id"] not in marks.get("approved", []):
             return failed(call, "Not run: nobody approved it.")
         if job.is_leaf(call["name"]):
-            result = await run_leaf(job.name, job.tools[call["name"]], call)
+            result = await run_leaf(
+                job.name, job.tools[call["name"]], call, writes=call["name"] in job.approve
+            )
             if call["id"] in marks.get("edited", []):
                 result.content = f"The user edited this call before approving it.\n{result.content}"
             return result
@@ -58,11 +60,13 @@ def reason_not_to_run(job: Job, call: ToolCall, history: list[Round]) -> str:
     )
 
 
-async def run_leaf(specialist: str, tool: BaseTool, call: ToolCall) -> ToolMessage:
+async def run_leaf(specialist: str, tool: BaseTool, call: ToolCall, *, writes: bool = False) -> ToolMessage:
     """Run a tool that does real work, and put it on the turn's record."""
     turn, voice = current_turn.get(), current_voice.get()
     voice.report("tool_call", specialist=specialist, tool=tool.name, arguments=call["args"])
-    result = await _invoke(tool, call)
+    result = await _invoke(
+        tool, call, None if writes else turn.seconds_left
+    )  # a write is never left in doubt
     text = get_settings().redact(storable(result.text))
     if len(text) > MAX_RESULT_CHARACTERS:
         text = f"{text[:MAX_RESULT_CHARACTERS]}… (cut at {MAX_RESULT_CHARACTERS:,} characters)"
@@ -81,10 +85,10 @@ async def run_leaf(specialist: str, tool: BaseTool, call: ToolCall) -> ToolMessa
     return result
 
 
-async def _invoke(tool: BaseTool, call: ToolCall) -> ToolMessage:
+async def _invoke(tool: BaseTool, call: ToolCall, seconds: float | None) -> ToolMessage:
     turn = current_turn.get()
     try:
-        async with asyncio.timeout(turn.seconds_left):
+        async with asyncio.timeout(seconds):
             result: ToolMessage = await tool.ainvoke(call)
             return result
     except TimeoutError:

@@ -32,7 +32,8 @@ def read_ask(messages: Sequence[BaseMessage]) -> Ask:
         if isinstance(message, AIMessage):
             if turns and message.text.strip() and not message.tool_calls:
                 turns[-1][1] = _IMAGE.sub("(A chart was shown.)", message.text)
-                tables |= message.response_metadata.get("tables", {})
+                if isinstance(made := message.response_metadata.get("tables"), dict):
+                    tables |= made
         elif not isinstance(message, ToolMessage):
             turns.append([message.text.strip(), UNANSWERED])
     question = turns.pop()[0] if turns and turns[-1][1] is UNANSWERED else ""
