@@ -7,6 +7,8 @@ from typing import Any
 
 from huddle.settings import shipped_file
 
+_PRIVATE = ".env\n.langgraph_api/\n__pycache__/\ncomparison/\n"
+
 _SUITE = """\
 # Cases for `huddle compare`. These are model-written starters: replace them with your users' questions.
 - question: What is 48,271 times 9,377?
@@ -69,7 +71,8 @@ def project_files() -> dict[str, str]:
         "specialists/README.md": _SPECIALISTS,
         "suite.yaml": _SUITE,
         ".env": shipped_file(".env.example").read_text(encoding="utf-8").replace("Copy to .env. ", ""),
-        ".gitignore": ".env\n.langgraph_api/\n__pycache__/\ncomparison/\n",
+        ".gitignore": _PRIVATE,
+        ".dockerignore": _PRIVATE,
     }
 
 

@@ -11,6 +11,7 @@ from huddle.server import auth, charts, readiness  # noqa: F401
 from huddle.settings import get_settings
 from huddle.stack import running_stack
 from huddle.team import load_team
+from huddle.tools.charts.store import serve_charts
 
 
 @asynccontextmanager
@@ -19,6 +20,7 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
     settings.users_and_keys()  # a mistake in the keys stops the start too
     async with running_stack(settings, fill=team.reads_sales()) as stack:
         app.state.database_url = stack.database_url
+        serve_charts()
         yield
 
 

@@ -16,6 +16,7 @@ _ID_BYTES = 16
 _ID = re.compile(f"[0-9a-f]{{{2 * _ID_BYTES}}}")
 
 _url: str | None = None
+_served = False
 
 
 def use_chart_database(url: str | None) -> None:
@@ -24,16 +25,24 @@ def use_chart_database(url: str | None) -> None:
     _url = url
 
 
+def serve_charts() -> None:
+    """Say that this process is a server's, so that no chart goes to its disk."""
+    global _served
+    _served = True
+
+
 async def publish(png: bytes) -> str:
     """Keep a picture, and give its link. Knowing the link is the only permission needed to see it."""
     chart_id = secrets.token_hex(_ID_BYTES)
-    server = get_settings().public_url or os.environ.get("LANGGRAPH_API_URL")
-    if server or _database_url():
+    server = get_settings().public_url or os.environ.get("LANGGRAPH_API_URL") or None
+    if server is None and _served:
+        server = ""  # a link from the server's root, since its address is not known
+    if server is not None or _database_url():
         async with _connected() as connection:
             await connection.execute(
                 "INSERT INTO huddle_meta.charts (id, png) VALUES (%s, %s)", [chart_id, png]
             )
-    if server:
+    if server is not None:
         return f"{server.rstrip('/')}/charts/{chart_id}.png"
     return await asyncio.to_thread(_write_file, chart_id, png)
 
