@@ -5,6 +5,7 @@ import re
 import httpx
 import pytest
 
+from huddle.tools.charts import store
 from huddle.tools.charts.store import publish
 from tests.support.chat import call
 from tests.support.server import question
@@ -37,3 +38,13 @@ async def test_a_server_serves_a_chart_that_another_process_kept(server, model, 
 @pytest.mark.parametrize("name", ["0" * 32, "short", "%00", "a'b", "é" * 32])
 async def test_an_unknown_or_malformed_id_is_not_found(server, name):
     assert (await fetch(f"{server.url}/charts/{name}.png")).status_code == 404
+
+
+async def test_a_server_that_knows_no_address_still_keeps_charts_off_its_disk(
+    model, configure, monkeypatch, tmp_path
+):
+    configure(HUDDLE_HOME=tmp_path)
+    monkeypatch.setattr(store, "_served", True)
+    link = await store.publish(b"picture")
+    assert await store.load_chart(link.removeprefix("/charts/").removesuffix(".png")) == b"picture"
+    assert list(tmp_path.iterdir()) == []
