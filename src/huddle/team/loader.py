@@ -19,7 +19,7 @@ BUILT_IN = Path(__file__).parent / "specialists"
 MAX_FILE_BYTES = 100_000
 
 _NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
-_GRAPH_NODES = {"begin", "finish", "route", "merge", "supervisor", "plan", "dispatch", "react"}
+_GRAPH_NODES = {"begin", "finish", "route", "merge", "supervisor", "plan", "react"}
 
 
 class SpecialistError(ValueError):

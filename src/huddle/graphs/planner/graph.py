@@ -1,5 +1,6 @@
 """Planner: one call plans, ready steps run side by side, and one call answers or plans again."""
 
+from functools import partial
 from typing import Any
 
 from langgraph.types import Command
@@ -38,25 +39,20 @@ def build(team: Team) -> Graph:
     @step
     async def plan(state: Planned) -> Command[str]:
         ask, findings = state["ask"], state["findings"]
-        prompt = Prompt(ANSWER if findings else PLAN, ask["earlier"], background(ask["question"], findings))
-        decision = await decide(
-            Plan,
-            team.on_duty(),
-            prompt,
-            may_answer=bool(findings),
-            check=lambda plan: plan.check_against(findings),
-        )
-        steps = [planned.model_dump() for planned in decision.assignments]
-        return Command(
-            goto="dispatch" if steps else "finish", update={"steps": steps, "answer": decision.reply}
-        )
-
-    async def dispatch(state: Planned) -> Command[str]:
-        ready, waiting = take_ready(state["steps"], state["findings"])
+        ready, waiting = take_ready(state["steps"], findings)
+        reply = ""
+        if not ready:  # the plan has run its course, or there is none yet
+            prompt = Prompt(
+                ANSWER if findings else PLAN, ask["earlier"], background(ask["question"], findings)
+            )
+            check = partial(Plan.check_against, findings=findings)
+            decision = await decide(Plan, team.on_duty(), prompt, may_answer=bool(findings), check=check)
+            ready, waiting = take_ready([due.model_dump() for due in decision.assignments], findings)
+            reply = decision.reply
         work = [
             assign(
                 due["specialist"],
-                state["ask"],
+                ask,
                 due["task"],
                 sees_earlier=False,
                 background=background("", inputs),
@@ -66,15 +62,14 @@ def build(team: Team) -> Graph:
             )
             for due, inputs in ready
         ]
-        return Command(goto=work or "plan", update={"steps": waiting})
+        return Command(goto=work or "finish", update={"steps": waiting, "answer": reply})
 
     builder = turn_graph(Planned, steps=[])
-    builder.add_node("plan", plan, destinations=("dispatch", "finish"))
-    builder.add_node("dispatch", dispatch, destinations=(*team.names, "plan"))
+    builder.add_node("plan", plan, destinations=(*team.names, "finish"))
     builder.add_edge("begin", "plan")
     for member in team:
         builder.add_node(member.name, specialist_node(member))
-        builder.add_edge(member.name, "dispatch")
+        builder.add_edge(member.name, "plan")
     return builder.compile(name="planner")
 
 

@@ -25,7 +25,7 @@ class Plan(Decision):
 
     def check_against(self, findings: list[Finding]) -> None:
         """Steps may also depend on those of earlier rounds."""
-        done = {finding["label"] for finding in findings if finding["ok"]}
+        done = {label for label, finding in _latest(findings).items() if finding["ok"]}
         for number, step in enumerate(self.assignments, start=len(findings) + 1):
             step.id = step.id or str(number)
         needs = {step.id: step.depends_on for step in self.assignments}
@@ -41,6 +41,11 @@ class Plan(Decision):
             ) from None
 
 
+def _latest(findings: list[Finding]) -> dict[str, Finding]:
+    """A later round may use an id again."""
+    return {finding["label"]: finding for finding in findings}
+
+
 def take_ready(
     steps: list[dict[str, Any]], findings: list[Finding]
 ) -> tuple[list[tuple[dict[str, Any], list[Finding]]], list[dict[str, Any]]]:
@@ -49,7 +54,7 @@ def take_ready(
     A step whose input failed is never ready: it would have to guess, so the planner gets it back.
     """
     pending = {step["id"] for step in steps}
-    latest = {finding["label"]: finding for finding in findings}
+    latest = _latest(findings)
     usable = {label for label, finding in latest.items() if finding["ok"]} - pending
     ready = [step for step in steps if usable.issuperset(step["depends_on"])]
     waiting = [step for step in steps if step not in ready]
