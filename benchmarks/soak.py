@@ -1,13 +1,13 @@
 """300 turns over every graph through the real server, under faults and cancellations.
 
-uv run python -m benchmarks.soak [--seed N] [--turns N]
+uv run python -m benchmarks.soak [--seed N] [--turns N] [--aegra]
 
 Ten threads at a time take three turns under faults, then one without, and are deleted, because
 `langgraph dev` keeps every checkpoint in memory. The seed fixes the turns and the sequence of
 faults; which call meets which fault depends on scheduling.
 
 Deleting a thread frees neither its channel values in that server's checkpointer nor its items in
-the Store, so both are reported.
+the Store, so both are reported. With --aegra the server is one Aegra instance, which keeps them in Postgres.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import os
 import random
 import time
 from collections import Counter
+from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import linear_regression
@@ -30,6 +31,7 @@ from benchmarks.long_thread import report_sizes
 from benchmarks.verdict import conclude
 from huddle.settings import get_settings
 from huddle.tools.toolbox import use_toolbox
+from tests.support.aegra import UVICORN, aegra_cluster, login
 from tests.support.conversation import GRAPHS, MODEL_GRAPHS, TEAM_GRAPHS
 from tests.support.errands import BISHAN, ERRANDS, errand_for
 from tests.support.hosted import hosted_services
@@ -45,7 +47,7 @@ LEVEL_KB_A_TURN = 10
 
 class Soak:
     def __init__(self, server, faults, seed):
-        self.client, self.faults, self.seed = server.client(), faults, seed
+        self.client, self.faults, self.seed = server.client(**login("alice")), faults, seed
         self.process = psutil.Process(server.process.pid)
         self.endings, self.errors = Counter(), Counter()
         self.bad_turns, self.bad_threads, self.megabytes = [], [], []
@@ -145,12 +147,23 @@ def ending_of(output, question_id):
     if error := output.get("__error__"):
         # The server passes on a KeyError's or ValueError's text too, but only this one is written for users.
         named = error["error"] == "ModelFailure" and "internal error" not in error["message"]
+        named = named or error["message"].startswith("The model '")  # Aegra's streams give no type
         return ("named error", error["message"]) if named else ("BROKEN", str(error))
     messages = output.get("messages", [])
     if question_id not in [message["id"] for message in messages] or messages[-1]["type"] != "ai":
         return "BROKEN", f"no answer after {messages[-1:]}"
     answer = messages[-1]["content"]
     return ("answered", answer) if answer.strip() else ("BROKEN", "an empty answer")
+
+
+@contextmanager
+def real_server(folder, stack, environment, *, aegra):
+    if aegra:
+        with aegra_cluster(folder, stack.database_url, environment) as start:
+            yield start("stand-in", UVICORN)
+    else:
+        with dev_server(folder, environment, AT_ONCE) as server:
+            yield server
 
 
 async def measure(hosted, stack, folder, options):
@@ -160,17 +173,18 @@ async def measure(hosted, stack, folder, options):
     hosted.model.delay = hosted.search.delay = 0.1  # so that cancellations land inside calls
     async with faults.toolbox(stack.toolbox_url) as proxy:
         environment = {"HUDDLE_TOOLBOX_URL": proxy, "HUDDLE_MODEL_TIMEOUT": str(MODEL_TIMEOUT)}
-        with dev_server(folder, environment, AT_ONCE) as server:
+        with real_server(folder, stack, environment, aegra=options.aegra) as server:
             soak, began = Soak(server, faults, options.seed), time.monotonic()
             await soak.run(waves=max(3, options.turns // (AT_ONCE * TURNS_IN_A_THREAD)))
             print(f"\nSeed {options.seed}, {time.monotonic() - began:.0f} s: {dict(soak.endings)}")
-            left = await soak.client.store.list_namespaces(limit=10_000)
+            left = None if options.aegra else await soak.client.store.list_namespaces(limit=10_000)
     print(
         "Faulted:", ", ".join(f"{faults.made[part]} of {n} {part} calls" for part, n in faults.calls.items())
     )
-    print(f"Store namespaces that outlived their threads: {len(left['namespaces'])}")
-    saved = sum(file.stat().st_size for file in folder.glob(".langgraph_api/*checkpoint*"))
-    print(f"Checkpoint data that outlived its threads: {saved / 1e3:,.0f} kB")
+    if left:
+        print(f"Store namespaces that outlived their threads: {len(left['namespaces'])}")
+        saved = sum(file.stat().st_size for file in folder.glob(".langgraph_api/*checkpoint*"))
+        print(f"Checkpoint data that outlived its threads: {saved / 1e3:,.0f} kB")
     for text, count in soak.errors.most_common():
         print(f"{count} x {text}")
     for problem in (*soak.bad_turns, *soak.bad_threads, *hosted.model.mistakes):
@@ -195,6 +209,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--turns", type=int, default=300, help="in waves of 30; at least 90")
+    parser.add_argument("--aegra", action="store_true", help="needs Redis and .venv-aegra")
     options = parser.parse_args()
     with TemporaryDirectory() as name, hosted_services() as hosted:
         home = Path(name) / "home"
