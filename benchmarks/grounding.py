@@ -3,7 +3,6 @@
 Run as `python -m benchmarks.grounding [FOLDER]`. Exits with status 1 if a target is missed.
 """
 
-import argparse
 import asyncio
 import json
 import time
@@ -19,6 +18,7 @@ from typing import Any
 from toolbox_core import ToolboxClient
 
 from benchmarks.grounding_answers import Draft, Row, about_rows, held_out, write
+from benchmarks.options import data_parser
 from benchmarks.verdict import conclude
 from huddle.database.load import load_files
 from huddle.evidence.grounding import Evidence, unsupported
@@ -104,12 +104,9 @@ def speed(results: list[Evidence]) -> dict[str, bool]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=Settings().data, help="default: HUDDLE_DATA")
+    parser = data_parser(__doc__)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    if not options.folder.is_dir():
-        parser.error("give the folder that holds HDB's files, as an argument or in HUDDLE_DATA")
     with (
         TemporaryDirectory() as home,
         hold_stack(Settings(home=Path(home), database_url=None, toolbox_url=None), fill=False) as stack,

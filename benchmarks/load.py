@@ -3,7 +3,6 @@
 Run as `python -m benchmarks.load [FOLDER]`. Exits with status 1 if a target is missed.
 """
 
-import argparse
 import gzip
 import os
 import sys
@@ -16,6 +15,7 @@ from typing import NamedTuple
 import psutil
 import psycopg
 
+from benchmarks.options import data_parser
 from benchmarks.verdict import conclude
 from huddle.database.sales_file import find_files
 from huddle.database.status import SALES
@@ -91,12 +91,9 @@ def show(run: Run) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=Settings().data, help="default: HUDDLE_DATA")
+    parser = data_parser(__doc__)
     parser.add_argument("--times", type=int, default=10, help="size of the second run; 1 leaves it out")
     options = parser.parse_args()
-    if not options.folder.is_dir():
-        parser.error("give the folder that holds HDB's files, as an argument or in HUDDLE_DATA")
 
     show(full := measure(options.folder))
     targets = {

@@ -3,7 +3,6 @@
 Run as `python -m benchmarks.sql_tools [FOLDER]`. Exits with status 1 if a target is missed.
 """
 
-import argparse
 import asyncio
 import json
 import time
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import psycopg
 from toolbox_core import ToolboxClient
 
+from benchmarks.options import data_parser
 from benchmarks.verdict import conclude
 from huddle.database.load import load_files
 from huddle.database.status import SALES
@@ -97,12 +97,9 @@ def multiply(url: str, times: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=Settings().data, help="default: HUDDLE_DATA")
+    parser = data_parser(__doc__)
     parser.add_argument("--times", type=int, default=10, help="size of the second run; 1 leaves it out")
     options = parser.parse_args()
-    if not options.folder.is_dir():
-        parser.error("give the folder that holds HDB's files, as an argument or in HUDDLE_DATA")
 
     with (
         TemporaryDirectory() as home,
