@@ -17,6 +17,7 @@ class LangSmith:
     def __init__(self):
         self.mode = "up"
         self.runs = {}
+        self._sent = {}
         self.received = []  # every uploaded part, as text
         self.refused = self.stalled = 0
         self._loop = asyncio.new_event_loop()
@@ -37,12 +38,14 @@ class LangSmith:
 
     async def trace(self, thread):
         """Every run that a thread's one turn sent, once all have ended."""
+        before = None
         async with asyncio.timeout(30):
             while True:
                 runs = [run for run in list(self.runs.values()) if metadata(run).get("thread_id") == thread]
-                if runs and all(run.get("end_time") for run in runs):
+                if runs and runs == before and all(run.get("end_time") for run in runs):
                     return runs
-                await asyncio.sleep(0.05)
+                before = runs  # a batch may still be on its way
+                await asyncio.sleep(0.25)
 
     @contextmanager
     def refusing(self):
@@ -92,9 +95,12 @@ class LangSmith:
         self.stalled -= 1
         changed = {}
         for name, text in parts:
-            _, run_id, *field = name.split(".")
+            verb, run_id, *field = name.split(".")
             given = {field[0]: json.loads(text)} if field else json.loads(text)
-            changed.setdefault(run_id, dict(self.runs.get(run_id, {}))).update(given)
+            sent = self._sent.setdefault(run_id, {})
+            sent.setdefault(verb, {}).update(given)
+            if "post" in sent:  # a busy client uploads from several threads, so a patch can come first
+                changed[run_id] = sent["post"] | sent.get("patch", {})
         self.runs.update(changed)  # at once, so that a reader never sees half a batch
         return web.Response(status=202)
 
