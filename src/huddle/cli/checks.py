@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import psycopg
 
-from huddle.cli.database import needs_stack, reads_sales
 from huddle.cli.loop import Loop
 from huddle.cli.terminal import describe, known_errors
 from huddle.context import Context
@@ -17,6 +16,7 @@ from huddle.models import ModelFailure, chat_model, key_variable
 from huddle.settings import Settings, get_settings
 from huddle.stack import running_stack
 from huddle.tools.errors import ToolFailure
+from huddle.tools.needs import needs_stack, reads_sales
 from huddle.tools.toolbox import call_toolbox, remote_tool
 from huddle.tools.toolbox_config import STATUS_TOOL, toolbox_config
 
@@ -52,7 +52,7 @@ def checks(loop: Loop) -> Iterator[Check]:
     except known_errors() as error:
         yield Check("FAIL", "Specialists", describe(error))
     else:
-        tools = [tool if isinstance(tool, str) else tool.name for member in team for tool in member.tools]
+        tools = [name for member in team for name in member.tool_names]
         yield Check("ok", "Specialists", ", ".join(team.names))
     for name in dict.fromkeys(Context().model_name(lead=lead) for lead in (False, True)):
         yield loop.run(_model(name, settings))

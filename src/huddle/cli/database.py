@@ -1,7 +1,6 @@
 """The stack for a command that may be over in seconds: start it only if needed, and let it fill."""
 
 import time
-from collections.abc import Iterable
 
 import psycopg
 
@@ -10,19 +9,10 @@ from huddle.cli.loop import Loop
 from huddle.database.status import read_status
 from huddle.settings import get_settings
 from huddle.stack import Stack, running_stack
-from huddle.tools.toolbox_config import toolbox_config
 
 POLL_SECONDS = 0.25
 MAX_WAIT_SECONDS = 20 * 60
 RETRY_BEGINS_SECONDS = 5  # an earlier run's failure stands until this run's fill has begun
-
-
-def needs_stack(tools: Iterable[str]) -> bool:
-    return any(name in toolbox_config().tools or name == "draw_chart" for name in tools)
-
-
-def reads_sales(tools: Iterable[str]) -> bool:
-    return any(map(toolbox_config().reads_sales, tools))
 
 
 def start_stack(loop: Loop, display: Display, *, fill: bool) -> Stack:

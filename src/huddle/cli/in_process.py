@@ -10,13 +10,14 @@ from langgraph.types import Command
 from pydantic_core import to_jsonable_python
 
 from huddle.cli.backend import OnEvent, Reply, as_input
-from huddle.cli.database import needs_stack, reads_sales, start_stack, wait_for_sales
+from huddle.cli.database import start_stack, wait_for_sales
 from huddle.cli.display import Display
 from huddle.cli.loop import Loop
 from huddle.cli.terminal import Refusal
 from huddle.context import Context
 from huddle.graphs import TEAM_GRAPHS, graph_module
 from huddle.models import chat_model
+from huddle.tools.needs import needs_stack, reads_sales
 
 # The specialists whose tools an application can reach.
 _DRAWS_ON = {"collaboration": ("web", "sql", "chart"), "concierge": ("weather", "booking")}
@@ -71,8 +72,8 @@ def _tools_in_reach(graph: str, wanted: list[str] | None) -> list[str]:
         raise Refusal(f"--team names {unknown[0]!r}, but the specialists are: {', '.join(team.names)}.")
     reach = team.names if graph in TEAM_GRAPHS else _DRAWS_ON.get(graph, ())
     return [
-        tool if isinstance(tool, str) else tool.name
+        name
         for member in team
         if member.name in reach and member.name in (wanted or team.names)
-        for tool in member.tools
+        for name in member.tool_names
     ]

@@ -10,7 +10,7 @@ from langchain_core.tools import BaseTool
 from langgraph.store.memory import InMemoryStore
 
 from huddle.cli.approval import decide
-from huddle.cli.database import needs_stack, reads_sales, start_stack, wait_for_sales
+from huddle.cli.database import start_stack, wait_for_sales
 from huddle.cli.display import Display, pairs
 from huddle.cli.keyboard import has_terminal
 from huddle.cli.loop import Loop
@@ -25,6 +25,7 @@ from huddle.middleware.voice import Voice, current_voice
 from huddle.settings import get_settings
 from huddle.team import load_team
 from huddle.tools.catalog import LOCAL_TOOLS
+from huddle.tools.needs import needs_stack, reads_sales
 from huddle.tools.sql import preview_of, sql_tool
 from huddle.tools.toolbox_config import toolbox_config
 

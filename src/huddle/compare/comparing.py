@@ -20,7 +20,7 @@ from huddle.settings import get_settings
 from huddle.stack import running_stack
 from huddle.team import Specialist, Team, load_team
 from huddle.tools.catalog import LOCAL_TOOLS
-from huddle.tools.charts.tool import draw_chart
+from huddle.tools.needs import needs_stack, reads_sales
 from huddle.tools.toolbox_config import toolbox_config
 
 MAX_TRIALS = 1_000_000
@@ -61,15 +61,15 @@ async def run_comparison(
     for model in models:
         await chat_model(model)  # a missing key shows before the stack starts
 
-    used = {name for member in members for name in _tool_names(member)}
+    used = {name for member in members for name in member.tool_names}
     if lacking := sorted({name for case in cases.values() for name in case.tools} - used):
         say(f"The team has no {', '.join(lacking)}, so the cases that require it will fail.")
     used |= {sql_tool_for(suite, case) for case in suite.cases if case.expect_sql}
-    reads_sales = any(config.reads_sales(name) for name in used & config.tools.keys())
+    on_sales = reads_sales(used)
     async with AsyncExitStack() as held:
-        if used & {*config.tools, draw_chart.name}:
-            await held.enter_async_context(running_stack(get_settings(), fill=reads_sales))
-        if reads_sales:
+        if needs_stack(used):
+            await held.enter_async_context(running_stack(get_settings(), fill=on_sales))
+        if on_sales:
             setup.data, setup.period = await loaded_sales(say)
         expected = {name: await expected_values(suite, case) for name, case in cases.items()}
         journal = Journal(options.out / FILE_NAME, setup, expected)
@@ -92,14 +92,10 @@ def _members(wanted: Sequence[str]) -> list[Specialist]:
     return [team[name] for name in _chosen("--team", wanted, team.names)]
 
 
-def _tool_names(member: Specialist) -> list[str]:
-    return [tool if isinstance(tool, str) else tool.name for tool in member.tools]
-
-
 def _setup(suite: Suite, members: list[Specialist], options: Options) -> Setup:
     given = {"max_model_calls": options.max_model_calls, "max_seconds": options.max_seconds}
     budget = Context.model_validate({name: value for name, value in given.items() if value is not None})
-    briefs = [(each.name, each.description, each.prompt, _tool_names(each), each.approve) for each in members]
+    briefs = [(each.name, each.description, each.prompt, each.tool_names, each.approve) for each in members]
     return Setup(
         suite=suite.path.name,
         suite_digest=suite.digest,

@@ -7,14 +7,14 @@ from langchain_core.tools import BaseTool
 
 from huddle.middleware.brief import Brief
 from huddle.state import Ask, Finding
-from huddle.team.consult import consult_through
+from huddle.team.consult import consult, consult_through
 from huddle.team.findings import substance
 from huddle.team.specialist import Specialist
 
 
 async def delegate(member: Specialist, brief: Brief) -> tuple[str, Finding]:
     """The body of a tool that consults a colleague: text for the lead, and the finding as its artifact."""
-    finding, _ = await consult_through(member, brief)
+    finding = await consult(member, brief)
     wanted = [
         f"I cannot go on without this: {signal['arguments']['question']}" for signal in finding["signals"]
     ]

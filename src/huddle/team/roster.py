@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from huddle.evidence.turn import current_turn
 from huddle.team.specialist import Specialist
-from huddle.tools.toolbox_config import toolbox_config
+from huddle.tools.needs import reads_sales
 
 
 class Team:
@@ -43,8 +43,7 @@ class Team:
 
     def reads_sales(self) -> bool:
         """Whether anyone needs the HDB data."""
-        names = (tool for member in self for tool in member.tools if isinstance(tool, str))
-        return any(map(toolbox_config().reads_sales, names))
+        return reads_sales(name for member in self for name in member.tool_names)
 
     def roster(self) -> str:
         return "\n".join(f"- {member.name}: {member.description}" for member in self)
@@ -52,7 +51,7 @@ class Team:
     def merged_into(self, generalist: Specialist) -> Specialist:
         """`generalist`, with every member's prompt and tools."""
         tools = {
-            tool if isinstance(tool, str) else tool.name: tool for member in self for tool in member.tools
+            name: tool for member in self for name, tool in zip(member.tool_names, member.tools, strict=True)
         }
         return replace(
             generalist,

@@ -28,6 +28,10 @@ class Specialist:
     approve: tuple[str, ...] = ()
     lead: bool = False  # directs others, on the lead model
 
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool if isinstance(tool, str) else tool.name for tool in self.tools]
+
 
 def specialist(
     name: str,

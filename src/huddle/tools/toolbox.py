@@ -12,6 +12,7 @@ from toolbox_langchain.async_client import AsyncToolboxClient
 from huddle.settings import get_settings
 from huddle.tools.errors import ToolFailure, ToolUnavailable
 from huddle.tools.http import session
+from huddle.tools.reserved import REQUEST
 from huddle.tools.toolbox_config import toolbox_config
 
 DOWN = "The database cannot be reached just now (Toolbox or Postgres is down). Try again shortly."
@@ -70,7 +71,7 @@ async def call_toolbox(name: str, arguments: dict[str, Any]) -> list[dict[str, A
         return await _call_once(tool, arguments)
     except ToolUnavailable:
         # A pooled connection can be stale once after a restart, but a write may already have been made.
-        if not (toolbox_config().tools[name].only_reads or "huddle_request" in arguments):
+        if not (toolbox_config().tools[name].only_reads or REQUEST in arguments):
             raise
         return await _call_once(tool, arguments)
 

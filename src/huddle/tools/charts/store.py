@@ -34,16 +34,15 @@ def serve_charts() -> None:
 async def publish(png: bytes) -> str:
     """Keep a picture, and give its link. Knowing the link is the only permission needed to see it."""
     chart_id = secrets.token_hex(_ID_BYTES)
-    server = get_settings().public_url or os.environ.get("LANGGRAPH_API_URL") or None
-    if server is None and _served:
-        server = ""  # a link from the server's root, since its address is not known
-    if server is not None or _database_url():
+    address = get_settings().public_url or os.environ.get("LANGGRAPH_API_URL", "")
+    served = _served or bool(address)  # with no address, the link starts at the server's root
+    if served or _database_url():
         async with _connected() as connection:
             await connection.execute(
                 "INSERT INTO huddle_meta.charts (id, png) VALUES (%s, %s)", [chart_id, png]
             )
-    if server is not None:
-        return f"{server.rstrip('/')}/charts/{chart_id}.png"
+    if served:
+        return f"{address.rstrip('/')}/charts/{chart_id}.png"
     return await asyncio.to_thread(_write_file, chart_id, png)
 
 
