@@ -3,6 +3,7 @@
 from itertools import count
 
 import pytest
+from markdown_it import MarkdownIt
 
 from tests.faults.misbehaving import answers_with, first_call_is, is_lead, sound, worker_does
 from tests.support.chat import Call, Reply, call
@@ -199,3 +200,12 @@ async def test_a_model_that_only_ever_says_nothing_is_reported(name, model):
     model.brain = lambda request: ""
     turn = await Conversation(name).ask(HOUSE.question)
     assert "model" in turn.answer and len(model.requests) == 2
+
+
+async def test_code_fences_in_a_result_or_a_cut_reply_never_swallow_the_notes(model, hosted):
+    hosted.search.pages["fence"] = [("https://fence.example/", "An open ``` fence")]
+    model.script(call("web_search", query="fence"), Reply("Like so:\n```python\nprint(", finish="length"))
+    stopped = await Conversation("react", max_model_calls=1).ask("Go")
+    cut_off = await Conversation("react").ask("Go")
+    for turn in (stopped, cut_off):
+        assert MarkdownIt().parse(turn.answer)[-1].type == "blockquote_close"

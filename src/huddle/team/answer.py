@@ -25,6 +25,8 @@ async def finish(state: State) -> dict[str, Any]:
     turn = current_turn.get()
     draft, rest = _draft(state)
     draft, doubtful = await checked(turn, state["ask"]["question"], draft)
+    if draft.count("```") % 2:  # a reply cut off inside a code block would swallow what follows
+        draft += "\n```"
     from_sample = _draws_on_sample(turn, draft, state["messages"])
     notes = [
         turn.ledger.stopped,
@@ -60,8 +62,6 @@ def _with_notes(parts: list[str], notes: list[str]) -> str:
     notes = [note for note in notes if note and note not in parts]
     if not body:
         return "\n\n".join(notes) or "No answer was found."
-    if body.count("```") % 2:  # a reply cut off inside a code block would swallow the notes
-        body += "\n```"
     return "\n\n".join([body, *(f"> {note}" for note in notes)])
 
 
