@@ -28,6 +28,7 @@ DECLARE
     area hdb.place;
     beside hdb.buildings;
     is_its_twin boolean;
+    is_new boolean;
     if_new date := (SELECT last_month + make_interval(first_resale_years) FROM hdb.coverage);
 BEGIN
     SELECT listed.* INTO address FROM (SELECT * FROM hdb.addresses WHERE block = given.block OFFSET 0) AS listed,
@@ -48,19 +49,18 @@ BEGIN
         RETURN NULL;
     END IF;
     is_its_twin := hdb.block_number(beside.block) = hdb.block_number(given.block) AND beside.street_name = address.street_name;
+    -- Among old blocks, one with no resale may be new or as old as they are, so its lease is unknown.
+    is_new := if_new < beside.lease_ends + make_interval(alike_years);
     RETURN (
         ('block', address.street_name, beside.town, ARRAY[address.street_name], given.block, area.respelt IS TRUE)::hdb.place,
         NULL, coalesce(address.spot, beside.spot), address.spot IS NOT NULL,
-        CASE WHEN is_its_twin THEN beside.lease_ends
-             -- Among old blocks, one with no resale may be new or as old as they are, so its lease is unknown.
-             WHEN if_new < beside.lease_ends + make_interval(alike_years) THEN if_new END,
+        CASE WHEN is_its_twin THEN beside.lease_ends WHEN is_new THEN if_new END,
         is_its_twin AND beside.is_terrace,
         ARRAY[concat(format('No resale is on record for block %s %s. ', given.block, address.street_name),
             CASE WHEN address.spot IS NULL THEN format(
                 'It has no coordinates either, so check the address. It is taken to stand by block %s. ', beside.block) END,
             CASE WHEN is_its_twin THEN format('Its lease is taken to be that of block %s.', beside.block)
-                 WHEN if_new < beside.lease_ends + make_interval(alike_years)
-                 THEN format('It is taken to be newly open to resale, with %s years of lease left.', first_resale_years)
+                 WHEN is_new THEN format('It is taken to be newly open to resale, with %s years of lease left.', first_resale_years)
                  ELSE format('Its lease is not known. Block %s %s has %s years left.',
                              beside.block, beside.street_name, hdb.lease_left_today(beside.lease_ends)) END)]
     )::hdb.home;
