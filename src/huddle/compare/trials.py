@@ -8,11 +8,10 @@ from datetime import date
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
-from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from huddle.compare.cases import Case, CompareError, Value
-from huddle.locks import make_private, writing
+from huddle.locks import LockFolder, make_private, writing
 from huddle.state import Receipt
 
 FORMAT = 1  # later releases add fields with defaults, and go on reading this
@@ -122,18 +121,15 @@ class ScoredTrial(NamedTuple):
 @contextmanager
 def sole_use(folder: Path) -> Iterator[None]:
     """Lock a folder against other comparisons. The lock is released however the process ends."""
-    lock = FileLock(folder / ".lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise CompareError(f"Another comparison is using {folder}. Wait, or give another --out.") from None
+        lock = LockFolder(folder).try_lock("")  # the hidden file `.lock`
     except OSError as error:
         raise CompareError(f"--out {folder} cannot be used as a folder: {error.strerror}.") from None
-    try:
+    if not lock:
+        raise CompareError(f"Another comparison is using {folder}. Wait, or give another --out.")
+    with lock:
         yield
-    finally:
-        lock.release()
 
 
 def read_trials(path: Path) -> Iterator[Trial]:

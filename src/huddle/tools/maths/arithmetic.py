@@ -10,10 +10,8 @@ from decimal import Context, Decimal, Inexact
 from fractions import Fraction
 from typing import Any
 
-from simpleeval import FunctionNotDefined, InvalidExpression, NameNotDefined, SimpleEval
-
 from huddle.tools.errors import ToolFailure
-from huddle.tools.maths.notation import MAX_FACTORIAL, check_power, parse
+from huddle.tools.maths.notation import MAX_FACTORIAL, Parsed, check_power, parse
 
 Number = Fraction | float
 
@@ -101,7 +99,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max": _over_many(max),
     "sum": _over_many(sum),
 }
-_OPERATORS = {
+_NAMES = {"pi": math.pi, "e": math.e, **FUNCTIONS}
+_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -121,18 +120,27 @@ def evaluate(expression: str) -> str:
     if len(parsed.items) != 1:
         raise ToolFailure("Give one expression, with a point for decimals.")
     _refuse_added_percent(parsed.items[0])
-    evaluator = SimpleEval(_OPERATORS, FUNCTIONS, {"pi": math.pi, "e": math.e})
-    allowed = (ast.Name, ast.UnaryOp, ast.BinOp, ast.Call)
-    evaluator.nodes = {kind: evaluator.nodes[kind] for kind in allowed} | {
-        ast.Constant: lambda node: Fraction(parsed.digits(node)),
-        ast.List: lambda node: [evaluator.eval(text, item) for item in node.elts],
-    }
-    try:
-        return _written(evaluator.eval(text, parsed.items[0]))
-    except (NameNotDefined, FunctionNotDefined):
-        raise ToolFailure(f"Unknown name. There are only pi, e and {', '.join(FUNCTIONS)}.") from None
-    except InvalidExpression:
-        raise ToolFailure("Only arithmetic is allowed: numbers, + - * / // % ^ and functions.") from None
+    return _written(_value(parsed.items[0], parsed))
+
+
+def _value(node: ast.expr, parsed: Parsed) -> Any:
+    """Work out one part of an expression. Anything that is not listed here is refused."""
+    match node:
+        case ast.Constant():
+            return Fraction(parsed.digits(node))
+        case ast.List(items):
+            return [_value(item, parsed) for item in items]
+        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)](_value(operand, parsed))
+        case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)](_value(left, parsed), _value(right, parsed))
+        case ast.Name(name) if name in _NAMES:
+            return _NAMES[name]
+        case ast.Call(ast.Name(name), arguments, keywords=[]) if name in FUNCTIONS:
+            return FUNCTIONS[name](*(_value(each, parsed) for each in arguments))
+        case ast.Name() | ast.Call(ast.Name(), keywords=[]):
+            raise ToolFailure(f"Unknown name. There are only pi, e and {', '.join(FUNCTIONS)}.")
+    raise ToolFailure("Only arithmetic is allowed: numbers, + - * / // % ^ and functions.")
 
 
 def _refuse_added_percent(tree: ast.expr) -> None:
