@@ -13,10 +13,11 @@ from pathlib import Path
 import psycopg
 from pydantic import SecretStr
 
+from huddle.backoff import Backoff
 from huddle.domains import DATASETS
 from huddle.domains.domain import Dataset
 from huddle.settings import Settings
-from huddle.stack.processes import Backoff, Child
+from huddle.stack.processes import Child
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +46,6 @@ class Fill:
         self._environment = {**os.environ, "HUDDLE_FILL_URL": url, "HUDDLE_FILL_REQUEST": request}
         self._log = log
         self._child: Child | None = None
-        self._attempts = 0
         self._backoff = Backoff()
         self.finished = False
 
@@ -53,11 +53,10 @@ class Fill:
         if self._child and not self._child.running():
             if status := self._child.process.returncode:
                 logger.error("Filling the database failed (status %s). %s", status, self._child.output())
-            self.finished = status == 0 or self._attempts == _ATTEMPTS
             self._backoff.failed()
+            self.finished = status == 0 or self._backoff.failures == _ATTEMPTS
             self.stop()
         if not self._child and not self.finished and self._backoff.due():
-            self._attempts += 1
             command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()"]
             self._child = Child(command, self._log, signal.SIGTERM, env=self._environment)
 

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from huddle.backoff import Backoff
 from huddle.database.copies import claim_copies
 from huddle.database.migrate import MigrationError
 from huddle.database.roles import chosen_passwords
@@ -24,7 +25,7 @@ from huddle.models.local.process import release_local_models
 from huddle.settings import Settings, get_settings, tools_file
 from huddle.stack.first_load import Fill, fill_request
 from huddle.stack.postgres import embedded_url
-from huddle.stack.processes import Backoff, StackError, free_port, listening
+from huddle.stack.processes import StackError, free_port, listening
 from huddle.stack.shared import SharedStack
 from huddle.stack.toolbox import Toolbox, new_secret, prepare_database, serves_current, toolbox_url
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import psutil
 
+from huddle.backoff import Backoff
 from huddle.locks import log_tail
 
 logger = logging.getLogger(__name__)
@@ -120,20 +121,6 @@ class Service:
         if self._child:
             self._child.stop()
             self._child = None
-
-
-class Backoff:
-    """Spaces out attempts at something that keeps failing, up to `longest` seconds apart."""
-
-    def __init__(self, longest: float = 10) -> None:
-        self._pause, self._next, self._longest = 0.25, 0.0, longest
-
-    def due(self) -> bool:
-        return time.monotonic() >= self._next
-
-    def failed(self) -> None:
-        self._next = time.monotonic() + self._pause
-        self._pause = min(self._pause * 2, self._longest)
 
 
 def free_port(preferred: int = 0) -> int:

@@ -14,8 +14,9 @@ from io import FileIO
 from pathlib import Path
 from typing import Literal
 
+from huddle.backoff import Backoff
 from huddle.locks import LockFolder, log_tail, write_private
-from huddle.stack.processes import START_SECONDS, STOP_SECONDS, Backoff, StackError
+from huddle.stack.processes import START_SECONDS, STOP_SECONDS, StackError
 
 logger = logging.getLogger(__name__)
 

@@ -18,21 +18,13 @@ from tempfile import TemporaryDirectory
 import psycopg
 from dotenv import dotenv_values
 
+from huddle.backoff import Backoff
 from huddle.database.migrate import CONNECT_SECONDS, apply_migrations
 from huddle.database.roles import COPY_PREFIX
 from huddle.domains import FUNCTIONS, ROLES
 from huddle.locks import write_private
 from huddle.sql.config import ALLOW_PRIVATE_ADDRESS
-from huddle.stack.processes import (
-    LOOPBACK,
-    Backoff,
-    Child,
-    NotStarted,
-    Service,
-    StackError,
-    free_port,
-    listening,
-)
+from huddle.stack.processes import LOOPBACK, Child, NotStarted, Service, StackError, free_port, listening
 from huddle.stack.sources import Document, documents_in, with_sqlite_paths
 from huddle.stack.tokens import TokenCheck
 
@@ -44,7 +36,7 @@ _SERVED = "served.yaml"
 _RECONNECT = "Run `huddle connect` in the project, which sets its sources up again."
 _CURES = {"blocked internal IP": ALLOW_PRIVATE_ADDRESS, COPY_PREFIX: _RECONNECT, "SOURCE_": _RECONNECT}
 _GO_MODULE = "github.com/googleapis/mcp-toolbox"
-_SECONDS_BETWEEN_LOGINS = 60  # at most. A database may lock an account that keeps failing.
+_LOGIN_DELAYS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 60)  # a database may lock an account that keeps failing
 
 
 def new_secret() -> str:
@@ -124,7 +116,7 @@ class Toolbox(Service):
         self._first_sources = set(self._sources())
         self._down: set[str] = set()
         self._refused: dict[str, str] = {}  # with the reason
-        self._looks, self._logins = Backoff(), Backoff(_SECONDS_BETWEEN_LOGINS)
+        self._looks, self._logins = Backoff(), Backoff(_LOGIN_DELAYS)
         self._has_served = False
         command = _command(folder, host, port)
         self._tokens = TokenCheck(secret)
@@ -201,7 +193,7 @@ class Toolbox(Service):
             for name in self._refused:
                 with suppress(StackError):
                     _try([self._sources()[name]], self._environment, self._tools)
-                    self._logins = Backoff(_SECONDS_BETWEEN_LOGINS)
+                    self._logins = Backoff(_LOGIN_DELAYS)
                     return True
             self._logins.failed()
         return False

@@ -11,6 +11,7 @@ from typing import Any
 import aiohttp
 import certifi
 
+from huddle.backoff import Backoff
 from huddle.environment import proxy_for
 from huddle.loop_local import loop_local
 from huddle.tools.errors import ToolUnavailable
@@ -47,23 +48,24 @@ class Reply:
 
 async def call_json(service: str, method: str, url: str, **options: Any) -> Reply:
     """Call a JSON API, retrying passing faults. Errors never quote the URL, which may hold a key."""
-    return await with_retries(lambda: _call_once(service, method, url, options))
+    return await with_retries(service, lambda: _call_once(service, method, url, options))
 
 
-async def with_retries(call: Callable[[], Awaitable[Reply]]) -> Reply:
-    for delay in RETRY_DELAYS:
+async def with_retries(service: str, call: Callable[[], Awaitable[Reply]]) -> Reply:
+    """Make a call within the time limit, and again if the service is busy or cannot be reached."""
+    backoff = Backoff(RETRY_DELAYS)
+    while True:
         try:
-            reply = await call()
-            if reply.status not in _RETRY_STATUSES:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                reply = await call()
+            if reply.status not in _RETRY_STATUSES or backoff.is_spent():
                 return reply
-        except Unreachable:
-            pass
-        await asyncio.sleep(delay)
-    return await call()
-
-
-class Unreachable(ToolUnavailable):
-    """No connection could be made, which is worth another try."""
+        except TimeoutError:
+            raise ToolUnavailable(f"{service} did not answer within {TIMEOUT_SECONDS} seconds.") from None
+        except aiohttp.ClientError:
+            if backoff.is_spent():
+                raise ToolUnavailable(f"{service} could not be reached.") from None
+        await asyncio.sleep(backoff.failed())
 
 
 def _verification() -> ssl.SSLContext | bool:
@@ -72,19 +74,11 @@ def _verification() -> ssl.SSLContext | bool:
 
 async def _call_once(service: str, method: str, url: str, options: dict[str, Any]) -> Reply:
     content = bytearray()
-    try:
-        async with (
-            asyncio.timeout(TIMEOUT_SECONDS),
-            (await session()).request(method, url, proxy=proxy_for(url), **options) as response,
-        ):
-            async for piece in response.content.iter_any():
-                content += piece
-                if len(content) > MAX_BODY_BYTES:
-                    raise ToolUnavailable(f"{service} sent more than {MAX_BODY_BYTES:,} bytes.")
-    except TimeoutError:
-        raise ToolUnavailable(f"{service} did not answer within {TIMEOUT_SECONDS} seconds.") from None
-    except aiohttp.ClientError:
-        raise Unreachable(f"{service} could not be reached.") from None
+    async with (await session()).request(method, url, proxy=proxy_for(url), **options) as response:
+        async for piece in response.content.iter_any():
+            content += piece
+            if len(content) > MAX_BODY_BYTES:
+                raise ToolUnavailable(f"{service} sent more than {MAX_BODY_BYTES:,} bytes.")
     try:
         body = json.loads(content)
     except ValueError:

@@ -19,6 +19,7 @@ from urllib.parse import quote
 import httpx
 import psutil
 
+from huddle.backoff import Backoff
 from huddle.environment import prepare_network
 from huddle.locks import LockFolder
 from huddle.models.local.names import LocalModel, LocalModelError, OnProgress, local_model
@@ -80,7 +81,7 @@ def download(hub: httpx.Client, file: HubFile, folder: Path, on_bytes: Callable[
     whole, part = folder / file.name, folder / f"{file.name}.part"
     if whole.exists():
         return whole
-    delays = iter(RETRY_DELAYS)
+    backoff = Backoff(RETRY_DELAYS)
     part.touch()
     while (had := part.stat().st_size) < file.size:
         try:
@@ -89,9 +90,9 @@ def download(hub: httpx.Client, file: HubFile, folder: Path, on_bytes: Callable[
         except httpx.HTTPError as error:
             cause = _cause(error)
         if part.stat().st_size > had:
-            delays = iter(RETRY_DELAYS)
-        elif (delay := next(delays, None)) is not None:
-            time.sleep(delay)
+            backoff = Backoff(RETRY_DELAYS)
+        elif not backoff.is_spent():
+            time.sleep(backoff.failed())
         else:
             raise LocalModelError(
                 f"The download of {file.name} broke off ({cause}). What arrived is kept: run `huddle pull` "

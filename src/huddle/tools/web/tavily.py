@@ -55,7 +55,7 @@ async def _call(action: str, **given: Any) -> dict[str, Any]:
         api = _WRAPPERS[action](tavily_api_key=key, api_base_url=url)
         # Every option must be given, and None leaves it to Tavily.
         options = {name: None for name in inspect.signature(api.raw_results).parameters if name != "kwargs"}
-        reply = await http.with_retries(lambda: _call_once(api, options | given))
+        reply = await http.with_retries("Tavily", lambda: _call_once(api, options | given))
     if reply.status in (400, 422):
         raise ToolFailure(f"Tavily refused the request (HTTP {reply.status}).")
     if reply.status != 200:
@@ -74,18 +74,15 @@ def _is_beyond_the_package(url: str) -> bool:
 
 async def _call_once(api: Any, options: dict[str, Any]) -> http.Reply:
     try:
-        async with asyncio.timeout(http.TIMEOUT_SECONDS):
-            body = await api.raw_results_async(**options)
-    except TimeoutError:
-        raise ToolUnavailable(f"Tavily did not answer within {http.TIMEOUT_SECONDS} seconds.") from None
+        body = await api.raw_results_async(**options)
     except aiohttp.ClientError:
-        raise http.Unreachable("Tavily could not be reached.") from None
+        raise  # to be retried, though some are ValueErrors too
+    except ValueError:
+        body = None
     except Exception as error:
         if status := _STATUS.match(str(error)):
             return http.Reply(int(status[1]), {})
-        if not isinstance(error, ValueError):
-            raise
-        body = None
+        raise
     if not isinstance(body, dict):
         raise ToolUnavailable("Tavily sent a reply that is not a JSON object.")
     return http.Reply(200, body)
