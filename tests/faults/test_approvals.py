@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import sys
 from dataclasses import replace
 from uuid import uuid4
 
@@ -153,7 +152,6 @@ async def test_two_resumes_at_once_leave_one_booking(name, model, guest, stays):
     chat, _ = await paused(name, model, booking_errand(guest))
     await asyncio.gather(chat.resume(APPROVE), chat.fork().resume(APPROVE))
     assert stays(guest) == ONE_BOOKING
-    assert not sys.modules["huddle.team.turns"]._running
 
 
 @every_graph

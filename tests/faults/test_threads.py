@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sys
 
 import pytest
 
@@ -26,7 +25,6 @@ async def test_a_run_cancelled_mid_tool_leaves_a_working_thread(name, model, hos
     turn = await chat.ask(errand.question)
     assert errand.parts[0].fact_in(turn.answer) and turn.receipt["model_calls"] == len(model.requests)
     assert "This got no answer" in model.requests[0].text
-    assert not sys.modules["huddle.team.turns"]._running
 
 
 @pytest.mark.system  # 450 turns

@@ -13,7 +13,6 @@ import psycopg
 import pytest
 from langgraph.types import Command
 
-from huddle.team import turns
 from huddle.tools.charts.store import load_chart
 from tests.faults.test_approvals import new_guest
 from tests.support.bookings import booked
@@ -167,7 +166,6 @@ class Sequence:
         saver.aput, saver.aput_writes = dying(saver.aput), dying(saver.aput_writes)
         await self.chat.cancel_when(given, lambda: left[0] < 0)
         del saver.aput, saver.aput_writes
-        turns._running.clear()
         await self.carry_on(asked)
 
     async def up_to_its_last_run(self, asked):

@@ -20,7 +20,7 @@ from huddle.result import compact_json
 from huddle.session import Huddle, Reply
 from huddle.settings import get_settings
 from huddle.tools.errors import DatabaseDown
-from huddle.turn.turn import cached_tokens
+from huddle.turn.budget import cached_tokens
 
 _EVENT_CHARACTERS = 500
 MAX_ERRORS_IN_A_ROW = 10

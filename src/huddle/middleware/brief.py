@@ -16,8 +16,8 @@ from huddle.middleware.blanks import Names
 from huddle.middleware.examples import Cue, Example
 from huddle.middleware.model_call import ending_if_it_has_acted
 from huddle.tools.traits import Traits, traits
+from huddle.turn.budget import BudgetSpent
 from huddle.turn.sentences import Wording
-from huddle.turn.turn import BudgetSpent
 
 # Agents are compiled once, and each run brings its own model.
 NO_MODEL = cast(BaseChatModel, init_chat_model())

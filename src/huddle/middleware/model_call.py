@@ -16,6 +16,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.messages.ai import add_ai_message_chunks
 from langgraph.errors import GraphBubbleUp
 
+from huddle.backoff import Backoff
 from huddle.grounding.marks import without_marks
 from huddle.middleware.braces import filled, shown_so_far
 from huddle.middleware.prompt import Prompt
@@ -29,17 +30,10 @@ from huddle.models.replies import has_ended, tidy, was_cut_off
 from huddle.settings import LOCAL, is_local, is_small
 from huddle.small import wire
 from huddle.small.wire import Schema
+from huddle.turn.budget import BudgetSpent, charge, is_last_call, reserved_call, stop_for_time
 from huddle.turn.readable import escaped
 from huddle.turn.stream import Relay, current_stream, report
-from huddle.turn.turn import (
-    BudgetSpent,
-    Turn,
-    charge,
-    current_turn,
-    is_last_call,
-    reserved_call,
-    stop_for_time,
-)
+from huddle.turn.turn import Turn, current_turn
 
 logger = logging.getLogger(__name__)
 
@@ -160,11 +154,11 @@ def _reported_if_slow(step: str) -> Iterator[None]:
 async def _with_retries(
     turn: Turn, channel: Channel, prompt: Prompt, options: dict[str, Any], streams: bool
 ) -> AIMessage:
-    delays = iter(RETRY_DELAYS)
+    backoff = Backoff(RETRY_DELAYS)
     request: Request | None = None
     failure: Diagnosis | None = None
     refusals: list[Diagnosis] = []
-    tries, step = 1, f"Waiting for the model {channel.name}"
+    step = f"Waiting for the model {channel.name}"
     while True:
         deadline = asyncio.timeout(None)
         try:
@@ -191,17 +185,15 @@ async def _with_retries(
         if request and not deadline.expired() and request.concede(failure):
             failure = None
             continue
-        delay = next(delays, None) if failure.retry else None
-        wait = max(failure.retry_after, (delay or 0) * random.uniform(0.8, 1.2))
-        if delay is None or wait >= turn.seconds_left:
+        may_retry = failure.retry and not backoff.is_spent()
+        wait = max(failure.retry_after, backoff.failed() * random.uniform(0.8, 1.2))
+        if not may_retry or wait >= turn.seconds_left:
             earlier = [
                 f"Before that: {each.reason[:300]}" for each in refusals[:1] if each.reason != failure.reason
             ]
             raise _failure(turn, failure.message, *earlier, lasting=failure.lasting)
-        tries += 1
-        step = (
-            f"Waiting for the model {channel.name}, try {tries} of {len(RETRY_DELAYS) + 1}: {failure.cause}"
-        )
+        tries = f"try {backoff.failures + 1} of {len(RETRY_DELAYS) + 1}"
+        step = f"Waiting for the model {channel.name}, {tries}: {failure.cause}"
         report("waiting", step=step)
         await asyncio.sleep(wait)
 

@@ -23,7 +23,8 @@ from huddle.models.replies import refusal, refusal_of_call, was_cut_off
 from huddle.small.steps import in_words_of_code, small_reply
 from huddle.tools.schemas import tool_schema
 from huddle.tools.traits import reads_tables
-from huddle.turn.turn import BudgetSpent, can_afford_a_call, current_turn
+from huddle.turn.budget import BudgetSpent, can_afford_a_call
+from huddle.turn.turn import current_turn
 
 Handler = Callable[[ModelRequest[Job]], Awaitable[ModelResponse[Any]]]
 

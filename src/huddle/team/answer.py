@@ -20,7 +20,7 @@ from huddle.state import State, interim_id, interim_removed
 from huddle.team.consult import answers_of, background, loose_ends
 from huddle.team.decide import write_up
 from huddle.team.draft import calls_cited, checked, doubt_notes, standing_doubts
-from huddle.team.turns import began_the_run, close_turn, step
+from huddle.team.turns import began_the_run, step
 from huddle.team.typed_output import send_tables, typed_result
 from huddle.turn.attachments import unread_notes
 from huddle.turn.checkpoints import starting_checkpoint, update_messages
@@ -99,7 +99,6 @@ async def finish(state: State) -> Any:
         await update_messages([message.model_copy(update={"id": interim_id(turn.question_id)})])
     message.id = current_stream.get().conclude(text)
     label_trace(outcome=receipt["outcome"])
-    close_turn()
     withhold(interim_id(turn.question_id))
     messages = [*interim_removed(state["messages"], turn.question_id), message]
     return {"messages": messages, "receipt": receipt, "findings": Overwrite([]), "answer": "", "facts": None}
@@ -123,7 +122,6 @@ async def _was_answered(turn: Turn, state: State) -> bool:
 
 
 def _starting_over(turn: Turn, state: State) -> Command[str]:
-    close_turn()
     return Command(goto="begin", update={"facts": {**turn.saved(), "again": turn.question_id}})
 
 

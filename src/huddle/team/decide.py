@@ -20,7 +20,8 @@ from huddle.small.route import pick_specialists
 from huddle.team.roster import Team, why_off_duty
 from huddle.team.sql_examples import connected_specialists
 from huddle.tools.schemas import lean
-from huddle.turn.turn import BudgetSpent, current_turn
+from huddle.turn.budget import BudgetSpent
+from huddle.turn.turn import current_turn
 
 MAX_ASSIGNMENTS = 12
 NOTHING_ASKED = "I looked nothing up for that. I can help with these:"

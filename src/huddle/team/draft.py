@@ -10,9 +10,10 @@ from huddle.middleware.prompt import Prompt
 from huddle.models.hosted import ModelFailure
 from huddle.result import clipped
 from huddle.team.decide import write_up
+from huddle.turn.budget import can_afford_a_call
 from huddle.turn.evidence import check_answer, thread_evidence
 from huddle.turn.readable import escaped
-from huddle.turn.turn import Turn, can_afford_a_call
+from huddle.turn.turn import Turn
 
 REPAIR = "You correct answers so that every figure and URL comes from the tool results. Give only the answer."
 _RESULTS_FOR_REPAIR = 8

@@ -1,13 +1,13 @@
 """Read specialists from Markdown files: front matter, then the prompt."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import frontmatter
 import yaml
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -35,6 +35,7 @@ MAX_FILE_BYTES = 100_000
 GENERAL_FOLDER = Path(__file__).parent / "specialists"  # those that belong to no subject
 _SHIPPED_FOLDERS = (GENERAL_FOLDER, *(each.folder / "specialists" for each in DOMAINS))
 _SUFFIXES = (".md", ".markdown")
+_FILE = re.compile(r"-{3,}\s*$(.*?)^-{3,}\s*$(.*)", re.S | re.M)
 
 Names = Annotated[list[str], BeforeValidator(lambda value: split_names(value) or [])]
 
@@ -261,8 +262,9 @@ def _parse(path: Path) -> tuple[FrontMatter, str]:
     try:
         text = read_text(path, MAX_FILE_BYTES)
         check_quotes(text.partition("\n---")[0])
-        fields, prompt = frontmatter.parse(text)
-        matter = FrontMatter.model_validate(fields)
+        parts = _FILE.fullmatch(text.strip())
+        fields, prompt = (yaml.load(parts[1], yaml.CSafeLoader), parts[2].strip()) if parts else ({}, "")
+        matter = FrontMatter.model_validate(fields if isinstance(fields, dict) else {})
     except yaml.YAMLError as error:
         raise SpecialistError(path, "front matter", str(error)) from None
     except RecursionError:

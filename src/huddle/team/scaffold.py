@@ -17,12 +17,21 @@ from huddle.team.answer import finish
 from huddle.team.consult import consult
 from huddle.team.history import oversized_removed, read_ask
 from huddle.team.specialist import Specialist
-from huddle.team.turns import open_turn, step, thread_messages, with_the_turn
+from huddle.team.turns import RUNNING, RunningTurns, open_turn, step, thread_messages, with_the_turn
 from huddle.turn.checkpoints import DISMISSAL, update_messages
 from huddle.turn.turn import current_turn
 
 Builder = StateGraph[Any, Context, Any, Any]
 Graph = CompiledStateGraph[Any, Context, Any, Any]
+
+
+class _TurnGraph(StateGraph[Any, Context, Any, Any]):
+    """A builder whose graph keeps the running turn out of what clients are streamed."""
+
+    def compile(self, *arguments: Any, **options: Any) -> Graph:
+        graph = super().compile(*arguments, **options)
+        graph.stream_channels = [name for name in graph.stream_channels_list if name != RUNNING]
+        return graph
 
 
 def turn_graph(state: type[State] = State, output: type[Output] = Output, **fresh: Any) -> Builder:
@@ -46,8 +55,9 @@ def turn_graph(state: type[State] = State, output: type[Output] = Output, **fres
         start = {"ask": ask, "findings": Overwrite([]), "answer": "", "receipt": None, **fresh}
         return with_the_turn(turn, {"messages": stale, **start} if stale else start)
 
-    builder: Builder = StateGraph(state, context_schema=Context, input_schema=Input, output_schema=output)
+    builder = _TurnGraph(state, context_schema=Context, input_schema=Input, output_schema=output)
     builder.channels[DISMISSAL] = EphemeralValue(Any)
+    builder.channels[RUNNING] = RunningTurns(dict)
     builder.add_node("begin", begin)
     builder.add_node("finish", finish, input_schema=state)
     builder.add_edge(START, "begin")

@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from langchain_core.messages import BaseMessage
+from langgraph.channels import UntrackedValue
 from langgraph.config import get_config
 from langgraph.errors import GraphInterrupt
 from langgraph.runtime import get_runtime
@@ -40,7 +41,8 @@ from huddle.turn.writes import recall_writes, show_interim
 
 Node = TypeVar("Node", bound=Callable[..., Awaitable[Any]])
 
-_GRACE_SECONDS = 60
+RUNNING = "running_turns"
+
 _SECONDS_TO_BE_CANCELLED = 1
 _AT_THE_PAUSE = "paused_turn"
 _UUID_DIGITS = 32
@@ -48,19 +50,30 @@ _UUID_DIGITS = 32
 
 @dataclass
 class _Running:
+    """A turn while its run lasts, with the nodes that are working on it."""
+
     turn: Turn
     said: list[Any] = field(default_factory=list)
     nodes: int = 0
     working: int = 0  # those of them that have not yet ended their work
     step_ended: asyncio.Event = field(default_factory=asyncio.Event)
     is_just_restored: bool = False
-    over: bool = False
     paused: bool = False
     failed: bool = False
 
 
-# Running turns are kept in memory, because parallel branches cannot see each other's spending in graph state.
-_running: dict[tuple[object, str], _Running] = {}
+class RunningTurns(UntrackedValue[dict[str, _Running]]):
+    """A channel that gives each run its own turns, by id, and is never saved.
+
+    Parallel branches share the Turn through it, since they cannot see each other's spending in graph state.
+    """
+
+    def from_checkpoint(self, checkpoint: Any) -> Self:
+        channel = super().from_checkpoint(checkpoint)
+        channel.value = {}
+        return channel
+
+
 _fallback_store = InMemoryStore()
 
 
@@ -100,10 +113,6 @@ def thread_messages() -> list[BaseMessage]:
 
 
 async def open_turn(ask: Ask, messages: Sequence[BaseMessage]) -> Turn:
-    for stale in [
-        key for key, run in _running.items() if not run.nodes and run.turn.seconds_left < -_GRACE_SECONDS
-    ]:
-        del _running[stale]  # cancelled between two nodes, where nothing could tidy up
     store, asked = _thread_store(ask["turn_id"]), question_id(messages)
     turn = Turn(id=ask["turn_id"], store=store, context=_run_context())
     # An id that a client chose may be unique only within its thread.
@@ -114,22 +123,18 @@ async def open_turn(ask: Ask, messages: Sequence[BaseMessage]) -> Turn:
         turn.context, turn.request_key = first_try.context, first_try.request_key or first_try.id
     turn.instructions = client_instructions(messages)
     await _read_thread(turn, messages)
-    _running[_in_this_run(turn.id)] = _Running(turn)
+    _running()[turn.id] = _Running(turn)
     return turn
-
-
-def close_turn() -> None:
-    _running[_in_this_run(current_turn.get().id)].over = True
 
 
 def began_the_run() -> bool:
     """Whether this node is the first of a run that started from a checkpoint in the middle of a turn."""
-    return _running[_in_this_run(current_turn.get().id)].is_just_restored
+    return _running()[current_turn.get().id].is_just_restored
 
 
-def _in_this_run(turn_id: str) -> tuple[object, str]:
-    """The key of a turn in `_running`. It includes the run, since a fork or a copy can share a turn's id."""
-    return (get_config()["metadata"].get("run_id"), get_runtime().control), turn_id
+def _running() -> dict[str, _Running]:
+    turns: dict[str, _Running] = read_channels(RUNNING)[RUNNING]
+    return turns
 
 
 async def _read_thread(turn: Turn, messages: Sequence[BaseMessage]) -> None:
@@ -145,10 +150,10 @@ async def _read_thread(turn: Turn, messages: Sequence[BaseMessage]) -> None:
 @asynccontextmanager
 async def _joined(state: Mapping[str, Any]) -> AsyncIterator[Turn]:
     """Make the state's turn the current one while a node runs, restoring it first if this run lacks it."""
-    key = _in_this_run(state["ask"]["turn_id"])
-    if key not in _running:
-        _running.setdefault(key, _Running(await _resumed(key[1], state.get("facts")), is_just_restored=True))
-    run = _running[key]
+    turns, key = _running(), state["ask"]["turn_id"]
+    if key not in turns:
+        turns.setdefault(key, _Running(await _resumed(key, state.get("facts")), is_just_restored=True))
+    run = turns[key]
     run.turn.node = get_config()
     run.turn.dismissed = run.turn.dismissed or is_dismissed()
     stream = Stream(run.said)
@@ -158,16 +163,13 @@ async def _joined(state: Mapping[str, Any]) -> AsyncIterator[Turn]:
         async with _ending_together(run):
             with stream.muting_the_rest():
                 yield run.turn
-    except BaseException:
-        run.over = True
-        raise
     finally:
         current_turn.reset(turn_token)
         current_stream.reset(stream_token)
         run.nodes -= 1
         run.is_just_restored = False
-        if run.over and not run.nodes:
-            _running.pop(key, None)
+        if run.failed and not run.nodes:  # a node that is tried again starts from the checkpoint
+            turns.pop(key, None)
 
 
 @asynccontextmanager

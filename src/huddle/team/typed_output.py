@@ -26,10 +26,11 @@ from huddle.models.hosted import ModelFailure
 from huddle.models.replies import refusal, refusal_of_call, was_cut_off
 from huddle.result import MAIN, columns_of, compact_json
 from huddle.team.draft import calls_cited
+from huddle.turn.budget import BudgetSpent
 from huddle.turn.evidence import thread_evidence
 from huddle.turn.store import UnknownTable
 from huddle.turn.stream import report
-from huddle.turn.turn import BudgetSpent, Turn, load_table
+from huddle.turn.turn import Turn, load_table
 
 # A key of `configurable`. It holds a class, which no JSON can, so no client of a server can supply a schema.
 OUTPUT = "__huddle_output"

@@ -1,76 +1,42 @@
-"""One turn's record and its budget of model calls and seconds, shared by every agent that works on it."""
+"""One question's turn, shared by every agent that works on it, and saved with each checkpoint."""
 
 import asyncio
-import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.messages.ai import UsageMetadata
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, NonNegativeFloat, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
-from huddle.context import Context
 from huddle.grounding.check import Evidence
 from huddle.grounding.citation import Citation
-from huddle.result import Result, Row, clipped, compact_json
+from huddle.result import Row
 from huddle.settings import is_small
-from huddle.state import Facts, Receipt, ToolCallLine
+from huddle.state import Facts, Receipt
 from huddle.turn.attachments import Attachment
+from huddle.turn.budget import Budget
 from huddle.turn.card import Card
+from huddle.turn.record import Record
 from huddle.turn.store import Past, ThreadStore, UnknownTable, stored_table
 from huddle.turn.upgrade import current_turn_record
 
 MAX_CONCURRENT_SPECIALISTS = 4
 
 
-class Turn(BaseModel):
+class Turn(Record, Budget, BaseModel):
     """All that one question has found and spent. Checkpoints store these fields, so do not rename them."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
-    context: Context
     step: int = 0  # counts the times that it was saved
     instructions: str = ""  # the client's system messages
     request_key: str = ""  # the same for every run of one question, so that none repeats another's write
 
-    # What was found.
-    specialists: list[str] = []
-    tool_calls: list[ToolCallLine] = []
-    evidence: list[Result] = []
-    last_row: int = 0  # the highest number that a row of a result has had in this thread
-    instructed: list[str] = []  # the lines of its prompts that have a number, which a figure may rest on
-    tables: dict[str, str] = {}
-    python: str = ""  # the reference of the variables, once this turn has changed them
-    used_sample: bool | None = None  # None until a tool has read a domain's data
-    approval_words: list[str] = []  # what a person said or edited when asked to approve
-
-    # What code adds to the answer.
-    looked_up: list[str] = []
-    attachments: list[str] = []
-    notes: list[str] = []
-    method: str = ""  # how the answer was made, if by no model
-    writes: dict[str, str] = {}  # what the user is told of each
-
-    # What was spent.
-    models: list[str] = []
-    small_model: str = ""  # the title of one of them that was asked in the small way
-    model_calls: NonNegativeInt = 0
-    input_tokens: int = 0
-    cached_tokens: int = 0
-    output_tokens: int = 0
-    earlier_seconds: NonNegativeFloat = 0
-    extra_seconds: float = 0  # waits for a local model or for data, which `max_seconds` does not count
-
     # How it is going.
-    stopped: str = ""  # why no further model call may be made
     awaiting: str = ""  # the id of the reply whose calls wait for approval
     card: Card | None = None  # what a person was last shown of those calls
     order: list[str] = []  # the specialists whom a small model named, and who have not yet worked
     repair_tried: bool = False
-    cut_short: bool = False
     failed: bool = False
     rejected: bool = False  # a person turned a write down, which is no failure
     may_have_written: bool = False
@@ -86,16 +52,13 @@ class Turn(BaseModel):
     # For this run alone.
     id: str = Field(exclude=True)
     store: InstanceOf[ThreadStore] = Field(exclude=True)
-    started: float = Field(default_factory=time.monotonic, exclude=True)
     earlier_evidence: InstanceOf[Evidence] | None = Field(default=None, exclude=True)  # None until it is read
     node: Any = Field(default=None, exclude=True)  # the config of the graph's node that is running
     showing: asyncio.Lock = Field(default_factory=asyncio.Lock, exclude=True)  # for its interim message
     has_acted: bool = Field(default=False, exclude=True)  # it has taken a person's decision, or written
-    deadlines: set[InstanceOf[asyncio.Timeout]] = Field(default_factory=set, exclude=True)  # of running tools
     example: Any = Field(default=None, exclude=True)  # the example that the question was found to match
     paused_agents: list[Any] = Field(default=[], exclude=True)  # checkpoints to save if the step pauses
     fillings: dict[str, Any] = Field(default={}, exclude=True)  # the task for each reference in braces
-    calls_in_flight: int = Field(default=0, exclude=True)
     pausing: bool = Field(default=False, exclude=True)  # it has asked for an approval, and is about to end
     dismissed: bool = Field(default=False, exclude=True)  # the client closed the pending approval unanswered
     approvals: asyncio.Condition = Field(default_factory=asyncio.Condition, exclude=True)
@@ -104,70 +67,12 @@ class Turn(BaseModel):
     )
 
     @property
-    def seconds(self) -> float:
-        """The seconds spent on this turn so far, not counting waits for approval."""
-        return self.earlier_seconds + time.monotonic() - self.started
-
-    @property
-    def seconds_left(self) -> float:
-        return self.context.max_seconds + self.extra_seconds - self.seconds
-
-    @property
     def words(self) -> list[str]:
         """Everything the user has said, including in approvals. A figure found here needs no other source."""
         return [*self.user_words, *self.approval_words]
 
-    @property
-    def news(self) -> list[str]:
-        """Notices that the user sees whatever the model says: reports of writes, then any other notes."""
-        writes = list(self.writes.values())
-        return [*writes, *(note for note in self.notes if not any(note in told for told in writes))]
-
     def on_small_model(self, *, lead: bool) -> bool:
         return is_small(self.context.model_name(lead=lead))
-
-    def allow(self, seconds: float) -> None:
-        """Extend the time limit, and the deadlines of running tools, by time that was spent waiting."""
-        self.extra_seconds += seconds
-        for deadline in self.deadlines:
-            if (when := deadline.when()) is not None and not deadline.expired():
-                deadline.reschedule(when + seconds)
-
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
-
-    def take_instructions(self, *texts: str) -> None:
-        """Remember the sentences of these prompts that have a number, since an answer may quote it."""
-        lines = (line.strip() for text in texts for line in re.split(r"\n|(?<=[.;])\s+(?=[A-Z])", text))
-        numbered = (clipped(line, 500) for line in lines if re.search(r"(?<!\w)\d", line))
-        self.instructed = list(dict.fromkeys([*self.instructed, *numbered]))
-
-    def record(self, result: Result, *, numbered: bool) -> Result:
-        """Add a tool's successful result to the turn.
-
-        If `numbered`, number its rows so a model can cite them.
-        """
-        if numbered:
-            result, self.last_row = result.numbered(self.last_row)
-        self.evidence.append(result)
-        self.attachments += result.attachments
-        self.looked_up += filter(None, [result.looked_up])
-        for note in result.notes:
-            self.note(note)
-        if result.caveat is not None:
-            self.used_sample = self.used_sample or bool(result.caveat)
-        if result.main and result.handle:
-            columns = clipped(", ".join(result.main.columns), 340)
-            self.tables[result.handle] = (
-                f"{result.tool} {compact_json(result.arguments)}, with columns {columns}"
-            )
-        return result
-
-    def result_of(self, message: BaseMessage) -> Result | None:
-        """The recorded Result behind a tool message, or None if the call failed."""
-        wanted = message.response_metadata.get("evidence")
-        return next((each for each in self.evidence if each.id == wanted), None)
 
     def receipt(self, unsupported: list[str], citations: Sequence[Citation] = ()) -> Receipt:
         return Receipt(
@@ -215,59 +120,3 @@ async def load_table(turn: Turn, handle: str) -> tuple[list[Row], int]:
             f"There is no table {handle[:40]!r} in this conversation. Use the `table` value of a result."
         )
     return saved
-
-
-class BudgetSpent(Exception):
-    """No further model call may be made in this turn."""
-
-
-@contextmanager
-def reserved_call(turn: Turn) -> Iterator[None]:
-    """Reserve a model call from the budget, so parallel branches cannot overspend. Raises BudgetSpent."""
-    limit = turn.context.max_model_calls
-    if turn.stopped:
-        raise BudgetSpent(turn.stopped)
-    if turn.model_calls + turn.calls_in_flight >= limit:
-        calls = "calls" if limit > 1 else "call"
-        _stop(turn, f"it reached its limit of {limit} model {calls} (`max_model_calls`)")
-    if turn.seconds_left <= 0:
-        stop_for_time(turn)
-    turn.calls_in_flight += 1
-    try:
-        yield
-    finally:
-        turn.calls_in_flight -= 1
-
-
-def can_afford_a_call(turn: Turn, *, leaving: int = 0) -> bool:
-    calls_left = turn.context.max_model_calls - turn.model_calls
-    return not turn.stopped and calls_left > leaving and turn.seconds_left > 0
-
-
-def is_last_call(turn: Turn) -> bool:
-    """Whether the call that was just reserved leaves none after it."""
-    return turn.model_calls + turn.calls_in_flight == turn.context.max_model_calls
-
-
-def charge(turn: Turn, model: str, reply: AIMessage) -> None:
-    turn.model_calls += 1
-    if model not in turn.models:
-        turn.models.append(model)
-    if reply.usage_metadata:
-        turn.input_tokens += reply.usage_metadata["input_tokens"]
-        turn.output_tokens += reply.usage_metadata["output_tokens"]
-        turn.cached_tokens += cached_tokens(reply.usage_metadata)
-
-
-def cached_tokens(usage: UsageMetadata) -> int:
-    return usage.get("input_token_details", {}).get("cache_read") or 0
-
-
-def stop_for_time(turn: Turn) -> NoReturn:
-    _stop(turn, f"it reached its time limit of {turn.context.max_seconds:g} seconds (`max_seconds`)")
-
-
-def _stop(turn: Turn, reason: str) -> NoReturn:
-    turn.stopped = f"This turn stopped early because {reason}."
-    turn.cut_short = True
-    raise BudgetSpent(turn.stopped)

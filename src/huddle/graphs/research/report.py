@@ -18,8 +18,9 @@ from huddle.middleware.tool_step import explain
 from huddle.models.replies import refusal
 from huddle.team.draft import repair_request
 from huddle.tools.schemas import lean
+from huddle.turn.budget import BudgetSpent, can_afford_a_call
 from huddle.turn.evidence import check_answer, thread_evidence
-from huddle.turn.turn import BudgetSpent, Turn, can_afford_a_call, current_turn
+from huddle.turn.turn import Turn, current_turn
 
 MAX_FINDINGS = 7
 CONFIDENCE_WITH_NO_SOURCE = 0.2
