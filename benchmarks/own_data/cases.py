@@ -100,24 +100,29 @@ def gives_right_rows(url, question, sql):
     with psycopg.connect(url, autocommit=True, options=options) as database:
 
         def rows_of(query):
-            return [tuple(map(_plain, row)) for row in database.execute(query.encode())]
+            return plain_rows(database.execute(query.encode()))
 
         try:
             given = rows_of(sql)
         except psycopg.Error:
             return False
-        return any(_holds(given, rows_of(query)) for query in question.right_queries())
+        return any(holds(given, rows_of(query)) for query in question.right_queries())
+
+
+def plain_rows(rows):
+    return [tuple(map(_plain, row)) for row in rows]
 
 
 def _plain(value):
     if isinstance(value, int | float | Decimal):
         return round(float(value), 2)
     if isinstance(value, date) and not isinstance(value, datetime):
-        return f"{value} 00:00:00"
-    return str(value.replace(tzinfo=None) if isinstance(value, datetime) else value)
+        return str(value)
+    text = str(value.replace(tzinfo=None) if isinstance(value, datetime) else value)
+    return re.sub(r"(?<=\d{4}-\d\d-\d\d)T(?=\d)", " ", text).removesuffix(" 00:00:00")
 
 
-def _holds(given, right):
+def holds(given, right):
     if not given or not right:
         return given == right
     wanted = [{row[place] for row in right} for place in range(len(right[0]))]

@@ -17,8 +17,8 @@ import yaml
 from benchmarks.own_data.cases import ALL_IN_ONE, databases, questions
 from benchmarks.verdict import conclude
 from huddle.sql.catalog import load_catalog
+from huddle.sql.fence import guarded_for
 from huddle.sql.joins import repeats
-from huddle.sql.raw import guarded_for
 from huddle.sql.schema_prompt import MAX_CHARACTERS, describe
 from huddle.sql.syntax_tree import Query, real_tables
 from tests.support.server import HUDDLE

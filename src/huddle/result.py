@@ -62,6 +62,9 @@ class Result(BaseModel):
     pages: tuple[str, ...] = ()  # the URLs that were found or read
     caveat: str | None = None  # why its figures are not real; empty if they are known to be
     doubt: str = ""  # Markdown that the user is told, unless the model puts the call right
+    sql: str = ""  # the query that code wrote for the call
+    definitions: dict[str, str] = {}  # the firm's words behind each column; under "", behind all
+    formats: dict[str, str] = {}  # the currency's sign or the unit of some columns
 
     # Filled in when it is recorded.
     id: str = ""

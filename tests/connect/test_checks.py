@@ -3,10 +3,10 @@
 import pytest
 
 from huddle.sql.catalog import Catalog
+from huddle.sql.fence import guarded_for
 from huddle.sql.guard import UnsafeSql
 from huddle.sql.joins import repeats
 from huddle.sql.mistakes import mended, unknown_columns
-from huddle.sql.raw import guarded_for
 from huddle.sql.source_files import SourceFile, ValuesFile, read_file
 from huddle.sql.syntax_tree import Query
 

@@ -7,7 +7,7 @@ import pymysql
 import pytest
 
 from huddle.sql.catalog import load_catalog
-from huddle.sql.raw import guarded_for
+from huddle.sql.fence import guarded_for
 from tests.connect import shop
 from tests.connect.assistant import MYSQLS, printed_login
 

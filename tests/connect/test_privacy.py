@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from huddle.sql.catalog import load_catalog
-from huddle.sql.schema_prompt import guide_to, lookup_tool
+from huddle.sql.schema_prompt import describing_tool, guide_to
 from tests.connect import shop
 from tests.connect.assistant import assistant, edit, printed_login
 
@@ -39,7 +39,7 @@ def told(folder, name, question=""):
     """All that any model gets of a source without a query."""
     catalog = load_catalog(folder, name)
     guides = [guide_to(catalog, question, small=small) for small in (False, True)]
-    described = lookup_tool(catalog).invoke({"about": ",".join(catalog.tables)})
+    described = describing_tool(catalog).invoke({"about": ",".join(catalog.tables)})
     return "\n".join([described, *(guide.fixed + guide.for_question for guide in guides)])
 
 

@@ -186,7 +186,7 @@ async def _toolbox(settings: Settings, names: list[str]) -> list[Check]:
         failing = {fault.source for fault in faults}
         names = [name for name in names if toolbox_config().tools[name].source not in failing]
         for name in names:
-            await remote_tool(name)
+            await remote_tool(toolbox_config().tools[name].through or name)
         for dataset in datasets_read_by(names):
             await call_toolbox(dataset.status_tool, {})
     except ToolFailure as error:

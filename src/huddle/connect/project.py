@@ -37,8 +37,8 @@ built_in: [chart, python]  # which of Huddle's own specialists join those in spe
 ---
 """
 _PROMPT = (
-    "You answer from the {name} database, by writing SQL. Use only the tables and columns that are listed, "
-    "and let SQL do the arithmetic. Select only the few columns that the question asks for."
+    "You answer from the {name} database. Use only the tables and columns that are listed, "
+    "and let the database do the arithmetic. Select only the few columns that the question asks for."
 )
 _EXAMPLES = """\
 # Questions with SQL that you have checked teach the model the most:

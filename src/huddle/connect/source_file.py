@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from huddle.sql.source_files import SourceFile, Table
+from huddle.sql.source_files import SECTIONS, SourceFile, Table
 
 _HEADER = """\
 # What the model is told of this source. `huddle connect` refreshes it, and keeps your edits.
@@ -22,7 +22,9 @@ _HEADER = """\
 #   leave_out  Tables and columns that the model may neither see nor query: [payroll, customer.email].
 #   values     With false, no sampled value or date goes to the model.
 #   functions  Further SQL functions to allow: ["st_*"].
-# Correct any key or link that is marked `inferred`: the warning about joins rests on them.
+#   metrics    Figures with one meaning: {net_revenue: {sql: "sum(orders.total)", where: "orders.paid"}}.
+#              `dimensions`, `filters` and `fiscal_year_starts` name groups, conditions and the year's start.
+# Correct any key or link that is marked `inferred`: a lookup's joins rest on them.
 """
 _WIDTH = 100_000
 
@@ -71,7 +73,7 @@ def source_text(path: Path, file: SourceFile, say: Callable[[str], None]) -> str
 
 
 def _settings(file: SourceFile) -> dict[str, Any]:
-    settings = file.model_dump(by_alias=True, exclude={"tables", "reading"})
+    settings = file.model_dump(by_alias=True, exclude={"tables", "reading", "fiscal_year_starts", *SECTIONS})
     return settings | {"reading": file.reading.model_dump(by_alias=True, exclude_defaults=True)}
 
 

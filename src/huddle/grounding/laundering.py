@@ -187,7 +187,7 @@ class Audit:
 @lru_cache(maxsize=_RESULTS_REMEMBERED)
 def _read(result: Result) -> tuple[str, _Literals | None, dict[float, set[str]]]:
     """Parse the call behind a result into (code, the numbers in it, parameter names by numeric argument)."""
-    arguments = result.arguments
+    arguments = {"sql": result.sql} if result.sql else result.arguments
     if result.computes or "sql" in arguments:
         code = "\n".join(leaves(arguments.get("sql", arguments)))
         return code, _literals_in(code, "sql" in arguments), {}

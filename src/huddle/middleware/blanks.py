@@ -88,6 +88,7 @@ class Template:
     def __init__(self, example: Example, known: Mapping[tuple[str, str], Names]) -> None:
         self.example, self._words = example, words_of(example.question)
         self.blanks: list[Blank] = []
+        self._in_sql = {name for (name, text) in known if _quoted(text) in str(example.arguments[name])}
         for (parameter, text), names in sorted(known.items(), key=lambda each: -len(each[0][1])):
             is_drawn = any(text in str(example.chart.get(axis)) for axis in "xy")  # it names a column
             if (meant := names(text)) and not is_drawn:
@@ -170,7 +171,7 @@ class Template:
                 return [changed(parameter, each) for each in given]
             if type(given) in (int, float):
                 return own.get(given) or (int(own[str(given)]) if str(given) in own else given)
-            if parameter == "sql":  # a text can change only inside its quotes
+            if parameter in self._in_sql:  # a text can change only inside its quotes
                 own = {_quoted(old): _quoted(new) for old, new in own.items()}
             return _replaced(given, own)
 

@@ -1,6 +1,5 @@
-"""A specialist's first step on a small model: choose its call, or write its SQL, taught by examples."""
+"""A specialist's first step on a small model: choose its call, taught by examples."""
 
-import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -14,10 +13,9 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall
 from langchain_core.tools import BaseTool
 
 from huddle.middleware.brief import Job
-from huddle.middleware.examples import Example, FirstExample
+from huddle.middleware.examples import Example
 from huddle.middleware.model_call import Channel, call_model
 from huddle.middleware.prompt import Prompt
-from huddle.models.replies import tidy, was_cut_off
 from huddle.result import clipped
 from huddle.small.habits import (
     add_named_values,
@@ -42,14 +40,6 @@ from huddle.tools.traits import reads_tables, traits
 from huddle.turn.store import UnknownTable
 from huddle.turn.turn import current_turn, load_table
 
-_FENCE = "```sql\n"
-_ONE_QUERY = (
-    r"""root ::= "```sql\n" ("SELECT" | "WITH") ([^;'`] | "'" [^']* "'" | "`" [^`]+ "`")+ (";" | "```")"""
-)
-_BLOCK = re.compile(r"```(?:sql)?\s(.*?)(?:```|\Z)", re.S)
-_RULE = (
-    "Reply with one simple query that answers the last question, and has no condition that it does not state."
-)
 _TRY_AGAIN = "A first query had this mistake, so avoid it: {}"
 _CHARACTERS = 400
 
@@ -65,8 +55,10 @@ _OWN_VALUE = re.compile(r"\d(?!\d| (?:month|year))|\s[A-Z][a-z]")
 
 async def choose_calls(job: Job, channel: Channel, work: Sequence[BaseMessage]) -> AIMessage:
     """Have a small model choose a tool call. A message with two questions can get a call for each."""
-    if job.guide and len(job.tools) == 1:  # its only tool runs SQL
-        return await _write_query(job, channel, work)
+    if len(job.tools) == 1 and all("catalog" in (tool.extras or {}) for tool in job.tools.values()):
+        from huddle.small.lookup import write_lookup  # sqlglot is slow to import
+
+        return await write_lookup(job, channel, work)
     questions = _NEXT_QUESTION.split(job.brief.task)
     are_two = len(questions) == 2 and all(map(_OWN_VALUE.search, questions))
     if work or job.approve or not (are_two and job.brief.speaks):
@@ -82,48 +74,10 @@ async def choose_calls(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
     return AIMessage("", tool_calls=calls) if calls else reply
 
 
-async def _write_query(job: Job, channel: Channel, work: Sequence[BaseMessage]) -> AIMessage:
-    ((name, tool),) = job.tools.items()
-    # A small model copies the shape of any example, so show it only those that the user wrote.
-    own = [each for each in job.examples if each.tool and not isinstance(each, FirstExample)]
-    fixed, near = examples_for(own, nearest(job.brief.task, own, job.cues))
-    prompt = Prompt(
-        "\n".join(filter(None, [job.prompt, job.guide, job.brief.instructions, _RULE])),
-        [*([each.asked, _as_block(each.arguments)] for each in near), *_last_query(job, name)],
-        "\n\n".join(filter(None, [job.brief.background, job.brief.task])),
-        tables=job.guide_to_task,
-        examples=tuple((each.asked, _as_block(each.arguments)) for each in fixed),
-        dated=False,
-    )
-    if work:  # shown its last query, it would write that again
-        prompt = _with_complaint(prompt, work)
-    # Only Huddle's own server is known to take a grammar.
-    reply = await call_model(prompt, channel=channel, grammar=_ONE_QUERY if channel.is_local else "")
-    sql = block[1].strip() if (block := _BLOCK.search(reply.text)) else reply.text
-    if "--" not in sql:  # a comment ends with its line
-        sql = " ".join(map(str.strip, sql.splitlines()))
-    arguments = await asyncio.to_thread((tool.extras or {})["mend"], {"sql": sql})
-    calls = [] if was_cut_off(reply) else [ToolCall(name=name, args=arguments, id=None)]
-    return tidy(reply.model_copy(update={"content": "", "tool_calls": calls}), work)
-
-
 def _with_complaint(prompt: Prompt, work: Sequence[BaseMessage]) -> Prompt:
     """The prompt for a retry: it gives the last tool error, but hides the call that caused it."""
     complaint = clipped(work[-1].text.removeprefix("Error: "), _CHARACTERS)
     return replace(prompt, work=()).ending_with(_TRY_AGAIN.format(complaint))
-
-
-def _as_block(arguments: dict[str, object]) -> str:
-    return f"{_FENCE}{str(arguments.get('sql')).strip().rstrip(';')};"
-
-
-def _last_query(job: Job, tool: str) -> list[list[str]]:
-    """The previous question and its SQL, as chat history, since a follow-up usually varies that query."""
-    earlier, last = job.brief.earlier, current_turn.get().last_receipt
-    calls = [call for call in last["tool_calls"] if call["tool"] == tool and call["ok"]] if last else []
-    if not (earlier and calls):
-        return []
-    return [brief_turn(earlier[-1][0], _as_block(calls[-1]["arguments"]))]
 
 
 async def _choose_call(
@@ -181,8 +135,6 @@ async def _choose_call(
         call["args"] = with_years_as_asked(call["args"], job.examples, task)
         if lacking := _lacking(call, schema):
             return AIMessage(f"To look that up, I need to know: {'; '.join(lacking)}.")
-        if mend := (job.tools[call["name"]].extras or {}).get("mend"):
-            call["args"] = await asyncio.to_thread(mend, call["args"])
     return reply
 
 

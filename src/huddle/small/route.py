@@ -1,7 +1,7 @@
 """Choose specialists for a small model: by the nearest examples if they agree, and else by asking it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -35,7 +35,7 @@ class Member(Protocol):
     @property
     def name(self) -> str: ...
     @property
-    def description(self) -> str: ...
+    def summary(self) -> str: ...
     @property
     def examples(self) -> Sequence[Example]: ...
     @property
@@ -44,9 +44,17 @@ class Member(Protocol):
     def tool_names(self) -> list[str]: ...
 
 
-async def pick_specialists(members: Sequence[Member], prompt: Prompt, sources: Sequence[str]) -> list[str]:
-    """Choose the specialists for a question, in order; none for small talk. `sources` have connected data."""
+async def pick_specialists(
+    members: Sequence[Member], prompt: Prompt, sources: Mapping[str, bool]
+) -> list[str]:
+    """Choose the specialists for a question, in order; none for small talk.
+
+    `sources` are those with connected data, each with whether the question has any word of that data.
+    """
     question, names = prompt.task, [member.name for member in members]
+    able = [member.name for member in members if not _is_unasked(member, question)]
+    if len(able) == 1 and sources.get(able[0]):
+        return able
     needed: dict[int, list[str]] = {id(each): [] for each in _SMALL_TALK}
     examples = list(_SMALL_TALK)
     for member in (each for each in members if not _is_unasked(each, question)):
@@ -73,7 +81,7 @@ async def pick_specialists(members: Sequence[Member], prompt: Prompt, sources: S
     last = [brief_turn(asked, compact_json(before)) for asked, _ in prompt.earlier[-1:]]
     shown = [each for _, each in ranked if needed[id(each)]][:_SHOWN]
     request = Prompt(
-        _PICK + "\n".join(f"- {member.name}: {member.description}" for member in members),
+        _PICK + "\n".join(f"- {member.name}: {member.summary}" for member in members),
         [*([each.question, compact_json(needed[id(each)])] for each in reversed(shown)), *last],
         question,
         examples=tuple((each.question, "[]") for each in _SMALL_TALK[1:3]),

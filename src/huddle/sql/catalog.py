@@ -12,6 +12,9 @@ from sqlglot import exp
 
 from huddle.sql.guard import UnsafeSql
 from huddle.sql.source_files import (
+    MONTHS,
+    SECTIONS,
+    Definition,
     Seen,
     SourceFile,
     Table,
@@ -34,6 +37,11 @@ class Catalog:
         shown = {table: columns for table, columns in shown.items() if columns}
         self.tables = {table: _within(file.tables[table], shown[table], shown) for table in shown}
         self.stamps = seen.files
+        self.metrics = file.metrics
+        self.definitions: list[tuple[str, str, Definition]] = [
+            (kind, name, own) for kind in SECTIONS for name, own in getattr(file, kind).items()
+        ]
+        self.fiscal_start = ["", *MONTHS].index(file.fiscal_year_starts)  # 0 if it is not known
         self._seen = seen.tables if file.values else {}
 
     def seen(self, table: str, column: str) -> Seen:
@@ -57,12 +65,14 @@ class Catalog:
         place = self.place(table)
         return ".".join(map(self.quoted, place if in_full or self.tables[table].namespace else place[1:]))
 
+    def tables_named(self, name: str) -> list[str]:
+        """The tables, in any schema, that have this bare name."""
+        return self._by_name.get(name.lower(), [])
+
     def resolve(self, schema: str, name: str) -> str:
         """Find the catalog's table for a name in a query. Raises UnsafeSql if it is unknown or ambiguous."""
         fitting = [
-            table
-            for table in self._by_name.get(name.lower(), [])
-            if schema.lower() in ("", self.place(table)[0].lower())
+            table for table in self.tables_named(name) if schema.lower() in ("", self.place(table)[0].lower())
         ]
         exact = [table for table in fitting if self.place(table) == (schema or self.file.namespace, name)]
         at_home = [table for table in fitting if not self.tables[table].namespace]

@@ -1,7 +1,7 @@
 """What Huddle needs to know from `tools.yaml` without asking Toolbox, and the mistakes that it can name."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import yaml
 
 from huddle.settings import tools_file
 from huddle.sql.guard import cannot_write
+from huddle.sql.lookup.request import Lookup
 from huddle.sql.source_files import refuse_repeated_keys, source_path
 from huddle.typed_yaml import check_quotes
 
@@ -41,12 +42,19 @@ class ToolEntry:
     parameters: dict[str, dict[str, Any]]  # in their declared order, which Toolbox does not keep
     connected: bool = False  # it runs a model's SQL on a source that has a file in sources/
     limits_session: bool = False  # its source gives each MySQL session a time limit
+    through: str = ""  # for a lookup, which Toolbox does not serve: the tool that runs its SQL
 
 
 @dataclass(frozen=True)
 class ToolboxConfig:
     tools: dict[str, ToolEntry]
     toolsets: dict[str, list[str]]
+
+    def lookup_for(self, tool: str) -> str:
+        """The lookup on the connected source that a tool queries. Empty if there is none."""
+        entry = self.tools.get(tool)
+        lookup = self.tools.get(name := f"lookup-{entry.source}") if entry and entry.connected else None
+        return name if lookup and lookup.through else ""
 
     def share_a_source(self, first: str, second: str) -> bool:
         return {first, second} <= self.tools.keys() and self.tools[first].source == self.tools[second].source
@@ -70,13 +78,16 @@ def read_tools_file(path: Path) -> ToolboxConfig:
     for name, toolset in toolsets.items():
         if unknown := [tool for tool in toolset["tools"] if str(tool) not in tools]:
             raise ToolsFileError(path, f"toolset {name!r}: tools", f"there is no tool {unknown[0]!r}")
-    return ToolboxConfig(
-        tools={
-            name: _entry(tool, sources.get(str(tool.get("source")), {}), path.parent)
-            for name, tool in tools.items()
-        },
-        toolsets={name: toolset["tools"] for name, toolset in toolsets.items()},
-    )
+    entries = {
+        name: _entry(tool, sources.get(str(tool.get("source")), {}), path.parent)
+        for name, tool in tools.items()
+    }
+    for name, entry in list(entries.items()):
+        if entry.connected:
+            parameters: dict[str, dict[str, Any]] = {each: {} for each in Lookup.model_fields}
+            lookup = replace(entry, raw_sql=False, connected=False, parameters=parameters, through=name)
+            entries.setdefault(f"lookup-{entry.source}", lookup)
+    return ToolboxConfig(entries, {name: toolset["tools"] for name, toolset in toolsets.items()})
 
 
 class _NoRepeatedKeys(yaml.SafeLoader):

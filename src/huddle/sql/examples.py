@@ -1,64 +1,147 @@
-"""Questions with their SQL, made from a schema."""
+"""Questions that a manager might ask of a source, each with its lookup, made from the schema."""
 
-from huddle.sql.catalog import Catalog, is_date, is_number, words_of
+from collections.abc import Iterator
+from datetime import date
+from typing import Any, NamedTuple
 
-_AMOUNTS = {"total", "amount", "price", "revenue", "cost", "quantity", "value"}
+from huddle.sql.catalog import Catalog, is_number, is_text, words_of
+from huddle.sql.guard import UnsafeSql
+from huddle.sql.lookup.compiler import by_nearest_ways, compile_lookup
+from huddle.sql.lookup.paths import hops_from
+from huddle.sql.lookup.query import dates_of
+from huddle.sql.lookup.request import Lookup
+from huddle.sql.lookup.wording import spoken
 
-
-def first_examples(catalog: Catalog) -> list[tuple[str, str]]:
-    """Up to three questions with their SQL, which serve as examples until the user has written some."""
-    if not catalog.tables:
-        return []
-    name = max(
-        catalog.tables, key=lambda each: (bool(_amount(catalog, each)), len(catalog.tables[each].links))
-    )
-    table, written, amount = catalog.tables[name], catalog.written(name), _amount(catalog, name)
-    things = _spoken(catalog.place(name)[1])
-    dates = [column for column, about in table.columns.items() if is_date(about.type)]
-    when = f" WHERE EXTRACT(YEAR FROM {catalog.quoted(dates[0])}) = 2020" if dates else ""
-    question = f"How many {things} rows are there{' in 2020' if dates else ''}?"
-    examples = [(question, f"SELECT COUNT(*) AS total FROM {written}{when}")]
-    measure = f"total {_spoken(amount).removeprefix('total ')}" if amount else f"number of {things} rows"
-    figure = f"SUM({written}.{catalog.quoted(amount)})" if amount else "COUNT(*)"
-    label, source, owner, subject = _label(catalog, name), written, written, ""
-    for link in table.links:
-        if link.to != name and len(link.columns) == 1 and (theirs := _label(catalog, link.to)):
-            owner = catalog.written(link.to)
-            on = f"{written}.{catalog.quoted(link.columns[0])} = {owner}.{catalog.quoted(link.key[0])}"
-            source += f" JOIN {owner} ON {on}"
-            subject, label = _spoken(catalog.place(link.to)[1]), theirs
-            break
-    if label:
-        by = f"{owner}.{catalog.quoted(label)}"
-        sql = f"SELECT {by}, {figure} AS total FROM {source} GROUP BY {by} ORDER BY total DESC LIMIT 1"
-        examples.append((f"Which {subject or _spoken(label)} has the highest {measure}?", sql))
-    kinds = [column for column in _free_columns(catalog, name) if catalog.seen(name, column).known]
-    numbers = [column for column, kind in _free_columns(catalog, name).items() if is_number(kind)]
-    if kinds and numbers:  # last, or a small model would join tables in every query
-        kind, number = kinds[0], amount or numbers[0]
-        by = catalog.quoted(kind)
-        sql = f"SELECT {by}, AVG({catalog.quoted(number)}) AS average FROM {written} GROUP BY {by}"
-        examples.append((f"What is the average {_spoken(number)} for each {_spoken(kind)}?", sql))
-    return [*examples[1:2], examples[0], *examples[2:]]
+# These only choose what to suggest. A question is worded from its lookup, so it is true whatever is chosen.
+_AMOUNTS = ("revenue", "sale", "total", "amount", "fee", "value", "cost", "quantity")
+_MOST = 5
 
 
-def _spoken(name: str) -> str:
-    return " ".join(name.replace("_", " ").split())
+class Suggestion(NamedTuple):
+    question: str
+    arguments: dict[str, Any]
 
 
-def _free_columns(catalog: Catalog, name: str) -> dict[str, str]:
+def first_examples(catalog: Catalog) -> list[Suggestion]:
+    """Questions that serve as examples and starters until the user has written some."""
+    found = []
+    for question, arguments in _candidates(catalog) if catalog.tables else ():
+        given = by_nearest_ways({name: value for name, value in arguments.items() if value}, catalog)
+        try:
+            compile_lookup(Lookup(**given), catalog)
+        except UnsafeSql:
+            continue
+        found.append(Suggestion(question, given))
+    return found[:_MOST]
+
+
+def _candidates(catalog: Catalog) -> Iterator[Suggestion]:
+    metric = next(iter(catalog.metrics), "")
+    home = _home_of(catalog, metric) or max(catalog.tables, key=lambda table: _interest(catalog, table))
+    things, amount, count = _plural(catalog, home), _amount(catalog, home), f"count({catalog.written(home)})"
+    if metric:
+        measure, figure = catalog.quoted(metric), spoken([metric])
+    elif amount:
+        measure = f"sum({_named(catalog, home, amount)})"
+        figure = f"the total {spoken([amount]).removeprefix('total ')} of {things}".replace(
+            "total total", "total"
+        )
+    else:
+        measure, figure = count, f"the number of {things}"
+    period, year = _latest_year(catalog, home, names_the_date=not metric)
+    when, verb = (f" in {year}", "was") if period else ("", "is")
+    tables = [home, *(hop.end for hop in hops_from(catalog)[home] if hop.is_up and hop.end != home)]
+    tables += [hop.end for table in tables[1:] for hop in hops_from(catalog)[table] if hop.is_up]
+    kinds = [
+        (table, name)
+        for table in tables
+        for name in _free(catalog, table)
+        if _is_a_kind(catalog, table, name)
+    ]
+    named = [(table, name) for table in tables[1:] if (name := _label(catalog, table))]
+    if period:
+        by_month = {"measures": measure, "by": "month", "period": period}
+        yield Suggestion(f"What was {figure} in each month of {year}?", by_month)
+    for table, label in named[:1]:
+        top = {"measures": measure, "by": _named(catalog, table, label), "period": period, "limit": 5}
+        yield Suggestion(f"Which five {_plural(catalog, table)} rank highest by {figure}{when}?", top)
+    for table, name in kinds[1:2] or kinds:
+        column, kind = _named(catalog, table, name), _kind_in_words(catalog, table, name, home)
+        yield Suggestion(
+            f"What {verb} {figure} for each {kind}{when}?",
+            {"measures": measure, "by": column, "period": period},
+        )
+    for table, name in kinds[:1]:
+        value, column = catalog.seen(table, name).categories[0], _named(catalog, table, name)
+        if "\\" not in value:  # MySQL would read it as an escape
+            where = "{} = '{}'".format(column, value.replace("'", "''"))
+            kind, are = _kind_in_words(catalog, table, name, home), "were" if period else "are"
+            question = f"How many {things} with {kind} {value} {are} there{when}?"
+            yield Suggestion(question, {"measures": count, "where": where, "period": period})
+    if period:
+        compared = {"measures": f"{measure}, previous({measure}), growth({measure})", "period": period}
+        yield Suggestion(f"How does {figure}{when} compare with the year before?", compared)
+    yield Suggestion(f"What {verb} {figure}{when}?", {"measures": measure, "period": period})
+
+
+def _home_of(catalog: Catalog, metric: str) -> str:
+    return compile_lookup(Lookup(measures=catalog.quoted(metric)), catalog).tables[0] if metric else ""
+
+
+def _interest(catalog: Catalog, table: str) -> tuple[bool, bool, bool, int]:
+    """A table of events with an amount, which links to many others, is what managers ask about."""
+    about = catalog.tables[table]
+    return not about.view, bool(_amount(catalog, table)), bool(dates_of(catalog, table)), len(about.links)
+
+
+def _latest_year(catalog: Catalog, home: str, *, names_the_date: bool) -> tuple[str, str]:
+    """The `period` for the latest year that has data and is over, and that year. Empty with no date."""
+    if not (dates := dates_of(catalog, home)):
+        return "", ""
+    table, column = dates[0].place.start, dates[0].column
+    first, _, last = catalog.seen(table, column).period.partition(" to ")
+    year = str(date.today().year - 1)
+    year = max(first[:4], min(last[:4], year)) if last else year
+    return f"{year} of {_named(catalog, table, column)}" if names_the_date and dates[1:] else year, year
+
+
+def _named(catalog: Catalog, table: str, column: str) -> str:
+    return f"{catalog.written(table)}.{catalog.quoted(column)}"
+
+
+def _plural(catalog: Catalog, table: str) -> str:
+    name = spoken([catalog.place(table)[1]])
+    if name.endswith("y") and name[-2:-1] not in "aeiou":
+        return f"{name[:-1]}ies"
+    return f"{name}es" if name.endswith(("ss", "ch", "sh", "x")) else f"{name.removesuffix('s')}s"
+
+
+def _kind_in_words(catalog: Catalog, table: str, column: str, home: str) -> str:
+    return spoken([column] if table == home else [" ".join(words_of(catalog.place(table)[1])), column])
+
+
+def _free(catalog: Catalog, name: str) -> dict[str, str]:
+    """The types of a table's columns that are neither keys nor links."""
     table = catalog.tables[name]
-    keyed = {column for each in table.keys for column in each.columns}
+    keyed = {column for each in table.keys[:1] for column in each.columns}
     keyed |= {column for each in table.links for column in each.columns}
     return {column: about.type for column, about in table.columns.items() if column not in keyed}
 
 
-def _amount(catalog: Catalog, name: str) -> str:
-    numbers = [column for column, kind in _free_columns(catalog, name).items() if is_number(kind)]
-    return next((column for column in numbers if _AMOUNTS & set(words_of(column))), "")
+def _is_a_kind(catalog: Catalog, table: str, column: str) -> bool:
+    return len(catalog.seen(table, column).categories) > 1
 
 
-def _label(catalog: Catalog, name: str) -> str:
-    columns = list(catalog.tables[name].columns)
-    named = [column for column in columns if column.lower().endswith(("name", "title"))]
-    return [*named, *(column for column in columns if catalog.seen(name, column).known), ""][0]
+def _amount(catalog: Catalog, table: str) -> str:
+    numbers = [column for column, kind in _free(catalog, table).items() if is_number(kind)]
+    return next((column for word in _AMOUNTS for column in numbers if word in words_of(column)), "")
+
+
+def _label(catalog: Catalog, table: str) -> str:
+    """The column that names a table's rows. Of a first and a last name, neither does."""
+    names = [
+        e
+        for e, kind in _free(catalog, table).items()
+        if is_text(kind) and e.lower().endswith(("name", "title"))
+    ]
+    return names[0] if len(names) == 1 else ""

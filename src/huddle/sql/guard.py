@@ -23,8 +23,9 @@ _AGGREGATES = """
     any_value array_agg avg bit_and bit_or bit_xor bool_and bool_or corr count covar_pop covar_samp every
     max min mode percentile_cont percentile_disc regr_avgx regr_avgy regr_count regr_intercept regr_r2
     regr_slope regr_sxx regr_sxy regr_syy stddev stddev_pop stddev_samp string_agg sum var_pop var_samp
-    variance cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number
+    variance
 """
+_WINDOWS = "cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank row_number"
 _NUMBERS = """
     abs acos acosd asin asind atan atan2 atan2d atand cbrt ceil ceiling cos cosd cosh cot degrees div erf exp
     floor gcd lcm ln log log10 mod pi pow power radians random round scale sign sin sind sinh sqrt tan tand
@@ -55,7 +56,8 @@ _JSON = """
     agg array_elements array_elements_text array_length build_array build_object each each_text extract_path
     extract_path_text object object_agg object_keys strip_nulls to_record to_recordset typeof
 """
-FUNCTIONS = frozenset(" ".join([_AGGREGATES, _NUMBERS, _TEXT, _DATES, _COLLECTIONS]).split()) | {
+AGGREGATES = frozenset(_AGGREGATES.split())
+FUNCTIONS = AGGREGATES.union(" ".join([_WINDOWS, _NUMBERS, _TEXT, _DATES, _COLLECTIONS]).split()) | {
     f"{kind}_{name}" for kind in ("json", "jsonb") for name in _JSON.split()
 }
 

@@ -64,7 +64,8 @@ class _Join:
                 open_ = min((self._open(grouped, {alias}) for alias in self._sources), key=len)
                 kind, what = "count", "rows"
             else:
-                open_ = self._open(grouped, own)
+                # A sum that is taken in full in several groups is no share of the whole in any.
+                open_ = self._open(set() if kind == "sum" else grouped, own)
                 what = f"{self._name(columns[0].table)}.{columns[0].name}"
             if open_:
                 by = next(alias for alias in self._sources if alias in open_)

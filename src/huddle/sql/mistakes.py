@@ -1,21 +1,16 @@
-"""Name the column or value that a query probably meant, and mend a small model's slips that have one cure."""
+"""Name the column or the value that a query probably meant."""
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-import sqlglot
 from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from huddle.result import Row
 from huddle.sql.catalog import Catalog, is_text, nearest
-from huddle.sql.guard import UnsafeSql, check_text
-from huddle.sql.mysql_guard import AsWritten
 from huddle.sql.syntax_tree import Query
 from huddle.tools.errors import ToolFailure
 
@@ -72,37 +67,23 @@ def unknown_columns(query: Query) -> list[str]:
     return list(said.values())[:5]
 
 
-async def absent_values(query: Query, run: Run) -> list[str]:
-    """A sentence for each text that the query filters on, and that its column nowhere holds."""
+async def absent_values(catalog: Catalog, filters: Iterable[Filter], run: Run) -> list[str]:
+    """A sentence for each text that a query filters on, and that its column nowhere holds."""
     said = []
     with suppress(TimeoutError):  # a table too big to look through soon goes unchecked
         async with asyncio.timeout(_LOOK_SECONDS):
-            for each in list(dict.fromkeys(_filters(query)))[:_MOST_FILTERS]:
+            for each in list(dict.fromkeys(filters))[:_MOST_FILTERS]:
                 with suppress(ToolFailure):
-                    if not await _occurs(query.catalog, each, run):
-                        said.append(await _with_nearest(query.catalog, each, run))
+                    if not await _occurs(catalog, each, run):
+                        said.append(await _with_nearest(catalog, each, run))
     return said
-
-
-def mended(catalog: Catalog, sql: str) -> str:
-    """Repair a query by qualifying each column with the only table that has it, joining that if needed."""
-    try:
-        check_text(sql)
-        dialect = AsWritten if catalog.dialect == "mysql" else catalog.dialect
-        tree = sqlglot.parse_one(sql, dialect)
-        before = tree.copy()
-        for scope in traverse_scope(tree):
-            _mend(catalog, scope)
-        return sql if tree == before else tree.sql(dialect)
-    except (SqlglotError, UnsafeSql, RecursionError):
-        return sql
 
 
 def _having(catalog: Catalog, tables: list[str], column: str) -> list[str]:
     return [name for name in dict.fromkeys(tables) if _has(catalog, name, column)]
 
 
-def _filters(query: Query) -> Iterator[Filter]:
+def filters_of(query: Query) -> Iterator[Filter]:
     for scope in query.scopes:
         for test in scope.find_all(exp.EQ, exp.NEQ, exp.In, exp.Like):
             sides = [test.this, *(test.expressions or [test.expression])]
@@ -175,51 +156,5 @@ def _nearest_values(text: str, known: list[str], categories: list[str]) -> list[
     return nearest(text, [value for value in known if value in categories or is_meant(value)])
 
 
-def _mend(catalog: Catalog, scope: Scope) -> None:
-    select = scope.expression
-    sources = {alias: source for alias, (_, source) in scope.selected_sources.items()}
-    tables = {
-        alias: catalog.resolve(each.db, each.name)
-        for alias, each in sources.items()
-        if isinstance(each, exp.Table)
-    }
-    if not isinstance(select, exp.Select) or len(tables) < len(sources):
-        return
-    named = {
-        each.alias.lower() for each in select.selects if each.alias.lower() != each.unalias().name.lower()
-    }
-    for column in list(scope.find_all(exp.Column)):
-        name = column.name.lower()
-        may_be_outer = scope.is_subquery and column.table not in tables
-        if column.is_star or column.db or may_be_outer or (not column.table and name in named):
-            continue
-        having = [alias for alias, table in tables.items() if _has(catalog, table, name)]
-        if not having and not column.find_ancestor(exp.Join):
-            having = _join_for(catalog, select, tables, name)
-        if len(having) == 1 and column.table and column.table.lower() != having[0].lower():
-            column.set("table", exp.to_identifier(having[0], quoted=catalog.quoted(having[0]) != having[0]))
-
-
 def _has(catalog: Catalog, table: str, column: str) -> bool:
     return column in map(str.lower, catalog.tables[table].columns)
-
-
-def _join_for(catalog: Catalog, select: exp.Select, tables: dict[str, str], column: str) -> list[str]:
-    """Join the one linked table that has a column, and return its alias. Such a join repeats no row."""
-    ways = [
-        (alias, link)
-        for alias, table in tables.items()
-        for link in catalog.tables[table].links
-        if _has(catalog, link.to, column)
-    ]
-    if len(ways) != 1:
-        return []
-    ((alias, link),) = ways
-    name, quoted = catalog.place(link.to)[1], catalog.quoted
-    pairs = zip(link.columns, link.key, strict=False)
-    on = " AND ".join(
-        f"{quoted(alias)}.{quoted(own)} = {quoted(name)}.{quoted(other)}" for own, other in pairs
-    )
-    select.join(catalog.written(link.to), on=on, join_type="left", dialect=catalog.dialect, copy=False)
-    tables[name] = link.to
-    return [name]

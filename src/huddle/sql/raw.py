@@ -4,23 +4,23 @@ import asyncio
 import json
 import logging
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
 
 from huddle.result import Row, compact_json, squeezed
 from huddle.settings import tools_file
 from huddle.sql.config import toolbox_config
 from huddle.sql.guard import MAX_RESULT_BYTES, UnsafeSql, guard
+from huddle.sql.lookup.request import Lookup
 from huddle.sql.toolbox import call_toolbox
 from huddle.tools.errors import ToolFailure, ToolUnavailable
 
 if TYPE_CHECKING:
     from huddle.sql.catalog import Catalog
-    from huddle.sql.mysql_guard import Statements
-    from huddle.sql.postgres_fence import Fenced
-    from huddle.sql.syntax_tree import Query
 
 logger = logging.getLogger(__name__)
 
@@ -49,14 +49,17 @@ class Rows:
 def catalog_of(tool: str) -> "Catalog | None":
     """The current catalog of a tool's connected source, if any. Raises ValueError for a broken file."""
     entry = toolbox_config().tools[tool]
-    if not entry.connected:
+    if not (entry.connected or entry.through):
         return None
     from huddle.sql.catalog import load_catalog
+    from huddle.sql.lookup.definitions import check_definitions
 
     try:
-        return load_catalog(tools_file().parent, entry.source)
+        catalog = load_catalog(tools_file().parent, entry.source)
+        check_definitions(catalog, tools_file().parent)
     except OSError as error:
         raise ValueError(f"{error.filename}: {error.strerror}") from None
+    return catalog
 
 
 def catalog_to_query(tool: str) -> "Catalog | None":
@@ -72,18 +75,6 @@ def catalog_to_query(tool: str) -> "Catalog | None":
         ) from None
 
 
-def guarded_for(
-    catalog: "Catalog", sql: str, max_rows: int, *, limits_session: bool = True
-) -> "Fenced | Statements":
-    """Check a query, and rewrite it to read only what the source's catalog allows. Raises UnsafeSql."""
-    from huddle.sql.mysql_guard import guarded
-    from huddle.sql.postgres_fence import fenced
-
-    if catalog.dialect == "mysql":
-        return guarded(sql, catalog, max_rows, sets_limits=not limits_session)
-    return fenced(sql, catalog)
-
-
 def check_sql(tool: str, sql: str) -> None:
     check_against(catalog_of(tool), sql)
 
@@ -93,6 +84,7 @@ def check_against(catalog: "Catalog | None", sql: str) -> None:
     if not catalog:
         guard(sql)
     else:
+        from huddle.sql.fence import guarded_for
         from huddle.sql.mistakes import unknown_columns
         from huddle.sql.syntax_tree import Query
 
@@ -101,13 +93,18 @@ def check_against(catalog: "Catalog | None", sql: str) -> None:
             raise UnsafeSql(" ".join(unknown))
 
 
-def is_outdated(tool: str, sql: str) -> bool:
-    """Whether a call is a query that no longer fits its connected source."""
+def misfit_of(catalog: "Catalog", arguments: Mapping[str, Any]) -> str:
+    """Why a query or a lookup could not run on a source as it is now. Empty if it could."""
+    return _misfit(catalog, compact_json(arguments))
+
+
+def is_outdated(tool: str, arguments: Mapping[str, Any]) -> bool:
+    """Whether a call is a query or a lookup that no longer fits its connected source."""
     try:
         catalog = catalog_of(tool) if tool in toolbox_config().tools else None
     except ValueError:
         return True
-    return catalog is not None and not _fits(catalog, sql)
+    return catalog is not None and bool(misfit_of(catalog, arguments))
 
 
 async def run_sql(tool: str, sql: str, max_rows: int) -> Rows:
@@ -119,6 +116,8 @@ async def run_sql(tool: str, sql: str, max_rows: int) -> Rows:
     try:
         if not catalog:
             return _from_postgres(*await send(await asyncio.to_thread(guard, sql, max_rows=max_rows)))
+        from huddle.sql.fence import guarded_for
+
         query = await asyncio.to_thread(guarded_for, catalog, sql, max_rows, limits_session=limits_session)
     except UnsafeSql as error:
         raise ToolFailure(str(error)) from None
@@ -147,7 +146,7 @@ async def run_and_review(tool: str, sql: str, max_rows: int) -> Rows:
     if not (catalog := await asyncio.to_thread(catalog_to_query, tool)):
         return await run_sql(tool, sql, max_rows)
     from huddle.sql.joins import repeats
-    from huddle.sql.mistakes import absent_values, unknown_columns
+    from huddle.sql.mistakes import absent_values, filters_of, unknown_columns
     from huddle.sql.syntax_tree import Query
 
     async def look(probe: str) -> list[Row]:
@@ -160,14 +159,13 @@ async def run_and_review(tool: str, sql: str, max_rows: int) -> Rows:
         if isinstance(error, ToolUnavailable):
             raise
         advice = unknown_columns(query) if query else []
-        if query and not advice and _MISSING.search(str(error)):
-            await _check_for_drift(tool, query)
         if query and not advice:
-            advice = await absent_values(query, look)
-        raise ToolFailure(" ".join([f"{_PREAMBLE.sub('', str(error)).rstrip('.')}.", *advice])) from None
-    absent = await absent_values(query, look) if query and not found.note else []
+            await check_for_drift(tool, catalog, query.tables.values(), error)
+            advice = await absent_values(catalog, filters_of(query), look)
+        raise ToolFailure(" ".join([plain_error(error), *advice])) from None
+    absent = await absent_values(catalog, filters_of(query), look) if query and not found.note else []
     repeated = await asyncio.to_thread(repeats, query) if query else []
-    found = replace(found, note=found.note or await asyncio.to_thread(_age_of, catalog))
+    found = replace(found, note=found.note or await asyncio.to_thread(age_of, catalog))
     joins = [
         f"The {each.kind} of {each.what} may be wrong: the join to {each.by} can repeat each row"
         f"{', going by keys that were inferred' if each.inferred else ''}."
@@ -182,12 +180,20 @@ async def run_and_review(tool: str, sql: str, max_rows: int) -> Rows:
 
 
 @lru_cache(4096)
-def _fits(catalog: "Catalog", sql: str) -> bool:
+def _misfit(catalog: "Catalog", arguments: str) -> str:
+    from huddle.sql.lookup.compiler import compile_lookup
+
+    given = json.loads(arguments)
     try:
-        check_against(catalog, sql)
-    except UnsafeSql:
-        return False
-    return True
+        if "sql" in given:
+            check_against(catalog, str(given["sql"]))
+        else:
+            compile_lookup(Lookup.model_validate(given), catalog)
+    except UnsafeSql as error:
+        return str(error)
+    except ValidationError as error:
+        return "{loc[0]}: {msg}.".format_map(error.errors()[0])
+    return ""
 
 
 async def _check_grouping(send: Callable[[str], Awaitable[list[Row]]], statement: str) -> None:
@@ -205,7 +211,7 @@ async def _check_grouping(send: Callable[[str], Awaitable[list[Row]]], statement
             ) from None
 
 
-def _age_of(catalog: "Catalog") -> str:
+def age_of(catalog: "Catalog") -> str:
     """A note for the user if a source's files have changed since they were imported. Otherwise empty."""
     from huddle.sql.origins import newer_files
 
@@ -215,15 +221,20 @@ def _age_of(catalog: "Catalog") -> str:
     return f"{which} newer than the copy that these figures are from. Run huddle connect to refresh it."
 
 
-async def _check_for_drift(tool: str, query: "Query") -> None:
-    """Raise ToolUnavailable if a table of the query is no longer as it was catalogued."""
-    for table in dict.fromkeys(query.tables.values()):
+def plain_error(error: ToolFailure) -> str:
+    """The database's own words, without Toolbox's."""
+    return f"{_PREAMBLE.sub('', str(error)).rstrip('.')}."
+
+
+async def check_for_drift(tool: str, catalog: "Catalog", tables: Iterable[str], failure: ToolFailure) -> None:
+    """Raise ToolUnavailable if a query failed because one of its tables is no longer as it was catalogued."""
+    for table in dict.fromkeys(tables) if _MISSING.search(str(failure)) else ():
         try:
-            await run_sql(tool, f"SELECT * FROM {query.catalog.written(table)} LIMIT 0", 1)
+            await run_sql(tool, f"SELECT * FROM {catalog.written(table)} LIMIT 0", 1)
         except ToolFailure as error:
             if _MISSING.search(str(error)):
                 raise ToolUnavailable(
-                    f"The table {table} of the source {query.catalog.name!r} has changed since it was "
+                    f"The table {table} of the source {catalog.name!r} has changed since it was "
                     "connected, or may no longer be read. Run `huddle connect`."
                 ) from None
 

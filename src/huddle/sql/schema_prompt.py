@@ -1,14 +1,17 @@
 """A connected source's schema for a prompt, in few words, and the tool by which a model looks more up."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
 from langchain_core.tools import BaseTool, StructuredTool
 
-from huddle.sql.catalog import CACHED_CATALOGS, Catalog, words_of
+from huddle.sql.catalog import CACHED_CATALOGS, Catalog, is_date
 from huddle.sql.guard import UnsafeSql
+from huddle.sql.lookup.definitions import glossary, likely_words
 from huddle.sql.table_ranking import likely_tables, matches, table_scores
 
 MAX_CHARACTERS = 8000
@@ -19,19 +22,20 @@ _MOST_NAMED = 20  # columns
 _LEGEND = "(-> is a join, and ? marks a guess)"
 _OF_A_COPY = "Here 7 / 2 is 3.5, and NULLs sort last."
 _OF_POSTGRES = "7 / 2 is 3, so cast before you divide. After DESC, write NULLS LAST."
+_WORDS_CHARACTERS = 4000
+_HOW_TO_ASK = (
+    "Prefer lookup-{name}, and write SQL only for what it cannot express. If the question could mean two "
+    "things that give different figures, and nothing here settles it, ask which, and end with each choice on "
+    "its own line as `- [ ] choice`."
+)
 _DIALECTS = {"postgres": "PostgreSQL", "mysql": "MySQL"}
 
 # For a small model.
 _SMALL_CHARACTERS = 1600
-_WHOLE_CHARACTERS = 900
-_SMALL_VALUES_CHARACTERS = 60
+_WHOLE_CHARACTERS = 1600
+_SMALL_VALUES_CHARACTERS = 100
 _CANDIDATES = 10
 _LEAST_GAIN = 0.02  # in how well the question's words are matched
-_TIPS = {"postgres": "Cast integers to numeric before dividing."}
-_DATE_TIPS = {
-    "postgres": "The past 30 days are >= CURRENT_DATE - INTERVAL '30 days'.",
-    "mysql": "The past 30 days are >= CURRENT_DATE - INTERVAL 30 DAY.",
-}
 
 # For the tool that looks tables up.
 _FOUND_IN_FULL = 6
@@ -76,6 +80,7 @@ def opening(catalog: Catalog) -> str:
         f"The database {catalog.name} is {_DIALECTS[catalog.dialect]}.",
         "" if catalog.dialect == "mysql" else _OF_A_COPY if catalog.file.is_a_copy else _OF_POSTGRES,
         f"These further functions are allowed: {allowed}." if allowed else "",
+        f"The fiscal year starts in {catalog.file.fiscal_year_starts}." if catalog.fiscal_start else "",
         catalog.file.notes.strip(),
     ]
     return "\n".join(filter(None, lines))
@@ -90,7 +95,8 @@ def contents_of(catalog: Catalog, table: str, column: str, question: str, room: 
     """A column's date range or values for a prompt, as `room` allows, and any value the question names."""
     seen = catalog.seen(table, column)
     if seen.period and room:
-        return f" [at least {seen.period}]" if seen.partial else f" [{seen.period}]"
+        is_all = catalog.file.is_a_copy and not seen.partial  # a live source may have had new rows since
+        return f" [{seen.period}]" if is_all else f" [at least {seen.period}]"
     named = _named(seen.known, question)
     if sum(len(value) + 3 for value in seen.categories) <= room:
         shown = list(dict.fromkeys([*seen.categories, *named]))
@@ -113,13 +119,13 @@ def named_values(catalog: Catalog, question: str) -> str:
 
 def describe_briefly(catalog: Catalog, question: str) -> Description:
     """The schema for a small model: all of it if it is short, or else the tables that the question needs."""
-    fixed = f"{opening(catalog)}\n{_tips(catalog)}"
+    fixed = catalog.file.notes.strip()
     if (
         len(catalog.tables) < 20
         and len(whole := _written(catalog, list(catalog.tables), "")) <= _WHOLE_CHARACTERS
     ):
         return Description(
-            f"{fixed}\n{whole}", named_values(catalog, question), tuple(catalog.tables), is_whole=True
+            f"{fixed}\n{whole}".strip(), named_values(catalog, question), tuple(catalog.tables), is_whole=True
         )
     pointers, chosen = list(matches(catalog, question)), list[str]()
 
@@ -146,15 +152,22 @@ class Guide:
 def guide_to(catalog: Catalog, question: str, *, small: bool) -> Guide:
     """What a model is told of a source. A small one gets fewer tables, and no tool to look up more."""
     found = (describe_briefly if small else describe)(catalog, question)
-    tools = () if found.is_whole or small else (lookup_tool(catalog),)
+    tools = () if found.is_whole or small else (describing_tool(catalog),)
     tables = catalog.tables.values()
     of_columns = (column.note for table in tables for column in table.columns.values())
     notes = "\n".join(filter(None, [catalog.file.notes, *(table.note for table in tables), *of_columns]))
-    return Guide(found.fixed, found.for_question, tools, notes)
+    words = likely_words(catalog, question, _WORDS_CHARACTERS)
+    fixed, for_question = (
+        [found.fixed, "" if small else _HOW_TO_ASK.format(name=catalog.name)],
+        [found.for_question],
+    )
+    (fixed if len(words) == len(catalog.definitions) else for_question).append(glossary(words))
+    fixed_text, own_text = ("\n".join(filter(None, each)) for each in (fixed, for_question))
+    return Guide(fixed_text, own_text, tools, f"{notes}\n{glossary(words)}".strip())
 
 
 @lru_cache(CACHED_CATALOGS)
-def lookup_tool(catalog: Catalog) -> BaseTool:
+def describing_tool(catalog: Catalog) -> BaseTool:
     def look_up(about: str = "") -> str:
         named = []
         for name in filter(None, map(str.strip, about.replace('"', "").replace("`", "").split(","))):
@@ -229,36 +242,34 @@ def _quoted(value: str) -> str:
     return "'" + " ".join(value.replace("'", "''").splitlines()) + "'"
 
 
-def _tips(catalog: Catalog) -> str:
-    """Tips on the SQL dialect for a prompt. The date tip needs a date column, or a small model misuses it."""
-    types = (about.type.lower() for table in catalog.tables.values() for about in table.columns.values())
-    has_dates = any(kind.startswith(("date", "timestamp")) for kind in types)
-    date_tip = _DATE_TIPS[catalog.dialect] if has_dates else ""
-    return " ".join(filter(None, [_TIPS.get(catalog.dialect), date_tip]))
+def ways_between(catalog: Catalog, tables: Sequence[str]) -> dict[str, str]:
+    """The table behind each link that must be named, since it is one of several or leads back to its own."""
+    links = [(name, link) for name in tables for link in catalog.tables[name].links if link.to in tables]
+    times = Counter((name, link.to) for name, link in links)
+    return {
+        f"{catalog.written(name)}.{catalog.quoted(link.columns[0])}": link.to
+        for name, link in links
+        if times[name, link.to] > 1 or link.to == name
+    }
 
 
 def _written(catalog: Catalog, tables: list[str], question: str) -> str:
-    """Tables as CREATE TABLE statements, the form that a small model has seen most."""
-    lines, joins = [], []
+    """Tables in few words, for a small model."""
+    lines = ["Tables:"]
     for name in tables:
-        table, written = catalog.tables[name], catalog.written(name)
+        table = catalog.tables[name]
         columns = [
-            f"{catalog.quoted(column)} {about.type}"
-            + contents_of(catalog, name, column, question, _room(catalog, name, column, question))
+            catalog.quoted(column)
+            + (
+                " date"
+                if is_date(about.type)
+                else contents_of(catalog, name, column, question, _SMALL_VALUES_CHARACTERS)
+            )
             + remark(about.comment, about.note)
             for column, about in table.columns.items()
         ]
-        lines.append(f"CREATE TABLE {written} ({', '.join(columns)});{remark(table.comment, table.note)}")
-        joins += [
-            f"-- Join on {written}.{catalog.quoted(own)} = {catalog.written(link.to)}.{catalog.quoted(other)}"
-            for link in table.links
-            for own, other in zip(link.columns, link.key, strict=False)
-            if link.to in tables
-        ]
-    return "\n".join([*lines, *joins])
-
-
-def _room(catalog: Catalog, table: str, column: str, question: str) -> int:
-    """The characters allowed for a column's values: none for dates, or a column the question omits."""
-    is_mentioned = not question or set(words_of(column)) & set(words_of(question))
-    return _SMALL_VALUES_CHARACTERS if is_mentioned and not catalog.seen(table, column).period else 0
+        lines.append(f"{catalog.written(name)}({', '.join(columns)}){remark(table.comment, table.note)}")
+    ways = ways_between(catalog, tables).items()
+    return "\n".join(
+        [*lines, *(f"{way}.X is the column X of that {catalog.written(to)}." for way, to in ways)]
+    )

@@ -1,5 +1,7 @@
 """The two files in `sources/` that describe a source. docs/connect.md explains each field."""
 
+from collections.abc import Sequence
+from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -12,6 +14,8 @@ from huddle.typed_yaml import check_quotes
 
 FOLDER = "sources"
 MAX_FILE_BYTES = 20_000_000
+MONTHS = [date(2000, month, 1).strftime("%B") for month in range(1, 13)]
+SECTIONS = ("metrics", "dimensions", "filters")  # of the firm's own words
 
 Dialect = Literal["postgres", "mysql"]
 Names = Annotated[list[str], BeforeValidator(lambda value: split_names(value) or [])]
@@ -79,6 +83,33 @@ class Reading(Options):
         return self.model_copy(update=given)
 
 
+class Definition(_Strict):
+    """What one of the firm's words means: a metric, a dimension or a filter."""
+
+    sql: str = Field(min_length=1)
+    where: str = ""
+    date: str = ""
+    also: Names = []
+    format: str = Field("", max_length=12)  # a currency's sign or a unit
+    note: str = ""
+
+
+Definitions = Annotated[
+    dict[str, Annotated[Definition, BeforeValidator(lambda v: {"sql": v} if isinstance(v, str) else v)]],
+    BeforeValidator(lambda value: value or {}),
+]
+
+
+def _month_name(value: object) -> str:
+    """A month's English name, from that, its first three letters or its number."""
+    for number, name in enumerate(MONTHS, start=1):
+        if str(value).lower() in (name.lower(), name[:3].lower(), str(number)):
+            return name
+    if value:
+        raise ValueError("give a month, such as April")
+    return ""
+
+
 class SourceFile(_Strict):
     origin: list[str] = Field([], alias="from")
     reading: Reading = Reading()
@@ -88,6 +119,10 @@ class SourceFile(_Strict):
     leave_out: Names = []
     values: bool = True
     functions: Names = []
+    fiscal_year_starts: Annotated[str, BeforeValidator(_month_name)] = ""
+    metrics: Definitions = {}
+    dimensions: Definitions = {}
+    filters: Definitions = {}
     tables: dict[str, Table] = {}
 
     @property
@@ -127,7 +162,7 @@ class ValuesFile(_Strict):
     files: dict[str, str] = {}  # of a copy: each file's size and time when it was read
 
 
-File = TypeVar("File", SourceFile, ValuesFile)
+File = TypeVar("File", bound=BaseModel)
 
 
 def source_path(project: Path, name: str) -> Path:
@@ -151,7 +186,21 @@ def read_file(kind: type[File], path: Path) -> File:
     except yaml.YAMLError:
         raise ValueError(f"{path}: it holds a control character") from None
     except ValidationError as error:
-        raise ValueError(f"{path}: {_last_problem(error)}") from None
+        last = error.errors()[-1]  # a misspelt field is listed after the one that it leaves missing
+        raise mistake_at(path, last["loc"], last["msg"].removeprefix("Value error, ")) from None
+
+
+def mistake_at(path: Path, place: Sequence[str | int], problem: str) -> ValueError:
+    """An error that names the file, the line and the keys that lead to a mistake."""
+    node, line = yaml.compose(read_text(path, MAX_FILE_BYTES), yaml.CBaseLoader), 0
+    for part in place:
+        if isinstance(node, yaml.MappingNode):
+            key, node = next((each for each in node.value if each[0].value == part), (None, None))
+            line = key.start_mark.line if key else line
+        elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
+            node = node.value[part]
+            line = node.start_mark.line
+    return ValueError(": ".join(map(str, [path, f"line {line + 1}", *place, problem])))
 
 
 def refuse_repeated_keys(node: yaml.MappingNode, advice: str = "") -> None:
@@ -178,8 +227,3 @@ def _refuse_deep_or_aliased(text: str) -> None:
         if depth > 10 or isinstance(event, yaml.AliasEvent):
             problem = "it is nested too deeply" if depth > 10 else "put quotes around text that starts with *"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
-
-
-def _last_problem(error: ValidationError) -> str:
-    last = error.errors()[-1]  # a misspelt field is listed after the one that it leaves missing
-    return ": ".join(map(str, [*last["loc"], last["msg"]]))

@@ -1,15 +1,17 @@
 """Toolbox tools as models get them: guarded, and answering with a count, a preview and a table handle."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from langchain_core.tools import BaseTool, StructuredTool
 
 from huddle.result import Result, Row
 from huddle.sql.config import toolbox_config
+from huddle.sql.lookup.request import DESCRIPTION, Lookup
 from huddle.sql.raw import catalog_to_query, run_and_review
 from huddle.sql.toolbox import (
     REQUEST,
@@ -53,9 +55,10 @@ class ToolboxTools:
         return [await self._tool(name) for name in self.names]
 
     async def _tool(self, name: str) -> BaseTool:
-        remote, key = await remote_tool(name), (name, self.notice_for)
+        through = toolbox_config().tools[name].through if name in toolbox_config().tools else ""
+        remote, key = await remote_tool(through or name), (name, self.notice_for)
         if key not in _wrapped or _wrapped[key][0] is not remote:
-            _wrapped[key] = (remote, _wrap(remote, self.notice_for))
+            _wrapped[key] = (remote, _lookup(name) if through else _wrap(remote, self.notice_for))
         return _wrapped[key][1]
 
 
@@ -86,7 +89,7 @@ def _wrap(remote: BaseTool, notice_for: NoticeFor) -> BaseTool:
     entry = toolbox_config().tools[remote.name]
     extras: dict[str, Any] = {"preview": partial(_preview, remote)}
     if entry.connected:
-        extras |= {"guide": partial(_guide, remote.name), "mend": partial(_mend, remote.name)}
+        extras |= {"guide": _guide_maker(remote.name), "simpler": toolbox_config().lookup_for(remote.name)}
     tool: StructuredTool = (CheckedTool if remote.args else StructuredTool)(
         name=remote.name,
         description=remote.description.partition("\n\nArgs:")[0],  # the schema repeats what follows
@@ -106,6 +109,47 @@ def _wrap(remote: BaseTool, notice_for: NoticeFor) -> BaseTool:
     return tool
 
 
+def _lookup(name: str) -> BaseTool:
+    entry = toolbox_config().tools[name]
+
+    async def run(**arguments: Any) -> tuple[str, Result]:
+        from huddle.sql.lookup.answer import run_lookup
+
+        catalog = await asyncio.to_thread(catalog_to_query, name)
+        assert catalog is not None
+        answer = await run_lookup(entry.through, catalog, Lookup(**arguments), MAX_TABLE_ROWS)
+        found = answer.found
+        remarks = {"notes": answer.notes, "too_big": TOO_BIG if found.too_big else ""}
+        result = await table_result(
+            current_turn.get().store,
+            found.rows,
+            found.total,
+            {key: text for key, text in remarks.items() if text},
+            looked_up=f"{escaped(answer.words)}; {found.total:,} row{'' if found.total == 1 else 's'}",
+            notes=(*map(escaped, answer.notes), *([_CUT_SHORT] if found.too_big else [])),
+            sql=answer.sql,
+            definitions=answer.definitions,
+            formats=answer.formats,
+        )
+        return result.as_output()
+
+    return StructuredTool(
+        name=name,
+        description=DESCRIPTION.format(name=entry.source),
+        args_schema=Lookup,
+        coroutine=run,
+        response_format="content_and_artifact",
+        metadata={"needs_stack": True},
+        extras={"guide": _guide_maker(entry.through), "catalog": partial(catalog_to_query, name)},
+    )
+
+
+@cache
+def _guide_maker(name: str) -> Callable[..., object]:
+    """One for each source, so that its two tools do not describe it twice."""
+    return partial(_guide, name)
+
+
 def _guide(name: str, question: str, *, small: bool) -> object:
     from huddle.sql.schema_prompt import Guide, guide_to
 
@@ -114,16 +158,6 @@ def _guide(name: str, question: str, *, small: bool) -> object:
     except ToolUnavailable as error:
         return Guide(str(error), "", ())
     return catalog and guide_to(catalog, question, small=small)
-
-
-def _mend(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    from huddle.sql.mistakes import mended
-
-    try:
-        catalog = catalog_to_query(name)
-    except ToolUnavailable:  # the call will say so
-        return arguments
-    return {"sql": mended(catalog, str(arguments.get("sql", "")))} if catalog else arguments
 
 
 async def _preview(remote: BaseTool, arguments: dict[str, Any]) -> str:

@@ -48,7 +48,7 @@ async def source_faults(tools: Iterable[object], seconds: float, *, copies: bool
     Sources that were copied from files into Huddle's Postgres are queried only if `copies` is true.
     """
     entries = toolbox_config().tools
-    named = [tool for tool in tools if isinstance(tool, str)]
+    named = [entries[tool].through or tool for tool in tools if isinstance(tool, str)]
     # One tool stands for each source, and the one that runs any SQL if there is one.
     chosen = {entries[tool].source: tool for tool in sorted(named, key=lambda tool: entries[tool].connected)}
     addresses = await asyncio.to_thread(_addresses)

@@ -165,6 +165,9 @@ async def _prepare(specialist: Specialist, brief: Brief) -> tuple[Job, str]:
     model, client = specialist.model or current_turn.get().context.model_name(lead=specialist.lead), None
     with suppress(ModelFailure):  # the call itself will say so, where middleware can answer for it
         client = None if is_local(model) or is_small(model) or brief.example else await chat_model(model)
+    if is_small(model) and not brief.example:  # it gets a source's lookup, and no free SQL
+        names = {tool.name for tool in loaded}
+        loaded = [tool for tool in loaded if (tool.extras or {}).get("simpler") not in names]
     guides = await _guides(loaded, brief, small=is_small(model))
     loaded += [tool for guide in guides for tool in guide.tools]
     # A source's file may have changed since the examples were read.
@@ -197,7 +200,7 @@ async def _prepare(specialist: Specialist, brief: Brief) -> tuple[Job, str]:
 async def _guides(tools: list[BaseTool], brief: Brief, *, small: bool) -> list[Any]:
     """The extra prompt text that some tools supply, such as a database's schema, tailored to this brief."""
     about = "\n".join([brief.task, *(question for question, _ in brief.earlier[-2:]), brief.background])
-    makers = filter(None, ((tool.extras or {}).get("guide") for tool in tools))
+    makers = dict.fromkeys(filter(None, ((tool.extras or {}).get("guide") for tool in tools)))
     return [await asyncio.to_thread(make, about, small=small) for make in makers]
 
 

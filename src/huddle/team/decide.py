@@ -1,5 +1,6 @@
 """A lead's own calls: choosing who works next, and writing up what they found."""
 
+import asyncio
 import json
 import re
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from huddle.middleware.tool_step import explain
 from huddle.models.replies import refusal, refusal_of_call
 from huddle.small.route import pick_specialists
 from huddle.team.roster import Team, why_off_duty
-from huddle.team.sql_examples import connected_specialists
+from huddle.team.sql_examples import sources_named
 from huddle.tools.schemas import lean
 from huddle.turn.budget import BudgetSpent
 from huddle.turn.turn import current_turn
@@ -108,7 +109,11 @@ async def _decided_by_names(kind: type[Kind], team: Team, prompt: Prompt) -> Kin
         return kind.in_order(list(team.names))
     # Those off duty may be picked too: code then says why, where the model would pick the next best.
     try:
-        picked = await pick_specialists([*team, *team.off_duty.values()], prompt, connected_specialists(team))
+        picked = await pick_specialists(
+            [*team, *team.off_duty.values()],
+            prompt,
+            await asyncio.to_thread(sources_named, team, prompt.task),
+        )
     except BudgetSpent:
         return kind()
     for name in filter(team.off_duty.__contains__, picked):

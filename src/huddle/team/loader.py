@@ -18,10 +18,10 @@ from huddle.middleware.prompt import persona, team_file
 from huddle.project import find_object
 from huddle.settings import get_settings, project_file, read_text, split_names, tools_file
 from huddle.sql.config import ToolsFileError, toolbox_config
-from huddle.sql.raw import catalog_of
+from huddle.sql.raw import catalog_of, misfit_of
 from huddle.team.roster import RESERVED_NAMES, Team
 from huddle.team.specialist import NAME, NAME_RULE, Specialist, built_in_tools
-from huddle.team.sql_examples import as_calls, first_calls, following_the_data, misfit_of
+from huddle.team.sql_examples import as_calls, first_calls, following_the_data, subjects_of
 from huddle.tools.mcp import McpServer, read_server
 from huddle.tools.toolset import as_tool, by_name
 from huddle.typed_yaml import check_quotes
@@ -123,6 +123,8 @@ def read_specialist(path: Path) -> Specialist:
         if toolset not in config.toolsets:
             raise SpecialistError(path, "toolset", f"{toolset!r} is not one of {', '.join(config.toolsets)}")
         names += config.toolsets[toolset]
+    # Free SQL on a connected source comes with its lookup.
+    names = [each for name in names for each in (config.lookup_for(name), name) if each]
     found = [_tool(path, each) for each in names]
     with _blaming(path, "tools"):
         tools = by_name(found)
@@ -132,17 +134,21 @@ def read_specialist(path: Path) -> Specialist:
     with _blaming(path, "examples"):
         matter.examples = as_calls(matter.examples, raw_sql)
     examples = _without_outdated(path, _checked_examples(path, matter, tools))
-    examples += first_calls(examples, raw_sql)
-    taken_away = [] if get_settings().raw_sql else raw_sql
+    lookups = [tool for tool in tools.values() if isinstance(tool, str) and config.tools[tool].through]
+    examples += first_calls(examples, lookups)
+    unnamed = [name for name in lookups if name not in matter.tools]
+    taken_away = [] if get_settings().raw_sql else [*raw_sql, *unnamed]
+    guarded = [config.lookup_for(name) for name in matter.approve if config.lookup_for(name) in unnamed]
     with _blaming(path, "approve"):
         return Specialist(
             name,
             " ".join(matter.description.split()),
             prompt,
             [tool for name, tool in tools.items() if name not in taken_away],
-            tuple(name for name in matter.approve if name not in taken_away),
+            tuple(name for name in (*matter.approve, *guarded) if name not in taken_away),
             model=matter.model or None,
             mcp=servers,
+            subjects=" ".join(filter(None, map(subjects_of, lookups))),
             examples=examples,
             cues=matter.cues,
         )
@@ -157,8 +163,10 @@ def outdated_examples(paths: Iterable[Path], catalog: "Catalog") -> list[str]:
         except ValueError:  # the next start names that mistake
             continue
         for number, example in enumerate(matter.examples, start=1):
-            is_its = example.tool == tool if example.tool else tool in matter.tools
-            if is_its and (problem := misfit_of(example, catalog)):
+            is_its = example.tool in (tool, f"lookup-{catalog.name}") or (
+                example.sql and not example.tool and tool in matter.tools
+            )
+            if is_its and (problem := misfit_of(catalog, example.arguments or {"sql": example.sql})):
                 found.append(_skipped(path, number, problem))
     return found
 
@@ -189,7 +197,7 @@ def _without_outdated(path: Path, examples: tuple[Example, ...]) -> tuple[Exampl
     kept = []
     for number, example in enumerate(examples, start=1):
         catalog = catalog_of(example.tool) if example.tool in toolbox_config().tools else None
-        if catalog and (problem := misfit_of(example, catalog)):
+        if catalog and (problem := misfit_of(catalog, example.arguments)):
             logger.warning("%s", _skipped(path, number, problem))
         else:
             kept.append(example)

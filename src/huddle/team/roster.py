@@ -75,7 +75,7 @@ class Team:
         return datasets_read_by(self.tools())
 
     def roster(self) -> str:
-        lines = [f"- {member.name}: {member.description}" for member in self]
+        lines = [f"- {member.name}: {member.summary}" for member in self]
         return "\n".join(filter(None, [*lines, self.absences()]))
 
     def absences(self) -> str:

@@ -64,7 +64,7 @@ def templates(team: Team) -> Iterator[tuple[Specialist, Template]]:
         for example in member.examples:
             if _stands_alone(example) and _only_reads(member, example) and (can_draw or not example.chart):
                 tool = member.named_tools[example.tool]
-                if not is_outdated(example.tool, str(example.arguments.get("sql", ""))):
+                if not is_outdated(example.tool, example.arguments):
                     catalog = catalog_of(tool) if isinstance(tool, str) else None
                     yield member, _template(Same(example), Same(tool), Same(catalog))
 
@@ -135,8 +135,9 @@ def _only_reads(member: Specialist, example: Example) -> bool:
 def _template(example: Same, tool: Same, catalog: Same) -> Template:
     known: dict[tuple[str, str], Names] = {}
     for parameter, given in example.value.arguments.items():
-        if parameter == "sql":
-            known |= _values_in(str(given), catalog.value) if catalog.value else {}
+        if parameter == "sql" or catalog.value:
+            found = _values_in(str(given), catalog.value) if catalog.value else {}
+            known |= {(parameter, text): names for text, names in found.items()}
         elif names := _names_for(tool.value, parameter):
             texts = given if isinstance(given, list) else given.split(", ") if isinstance(given, str) else []
             known |= {(parameter, text): names for text in texts if isinstance(text, str)}
@@ -155,7 +156,7 @@ def _names_for(tool: Any, parameter: str) -> Names | None:
     return load() if load else None
 
 
-def _values_in(sql: str, catalog: Any) -> dict[tuple[str, str], Names]:
+def _values_in(sql: str, catalog: Any) -> dict[str, Names]:
     """For each `column = 'text'` in a query, the column's sampled values that could replace the text."""
     known = {}
     for column, quoted in _EQUALS.findall(sql):
@@ -163,7 +164,7 @@ def _values_in(sql: str, catalog: Any) -> dict[tuple[str, str], Names]:
         seen = [each for table in catalog.tables if text in (each := catalog.seen(table, column)).known]
         if len(seen) == 1 and sql.lower().count(quoted.lower()) == 1:
             usable = [each for each in seen[0].known if "\\" not in each]  # MySQL would read it as an escape
-            known["sql", text] = Names([each for each in seen[0].categories if each in usable], usable)
+            known[text] = Names([each for each in seen[0].categories if each in usable], usable)
     return known
 
 

@@ -51,6 +51,7 @@ class Specialist:
     _: KW_ONLY
     model: str | None = None  # its own, in place of the run's
     mcp: Sequence[McpServer] = ()
+    subjects: str = ""  # more of what it is for, from its sources, for whoever chooses it
     examples: Sequence[Example] = ()
     cues: Sequence[Cue] = ()
     middleware: Sequence[Middleware] = ()  # LangChain's, outside Huddle's own
@@ -72,6 +73,11 @@ class Specialist:
     def named_tools(self) -> dict[str, BaseTool | str]:
         """Its tools by name, except those of MCP servers. A string stands for a Toolbox tool."""
         return by_name(self.tools)  # type: ignore[arg-type]
+
+    @property
+    def summary(self) -> str:
+        """All that whoever chooses a specialist is told of it."""
+        return f"{self.description.rstrip('.')}. {self.subjects}" if self.subjects else self.description
 
     @property
     def tool_names(self) -> list[str]:

@@ -43,7 +43,9 @@ class Cells:
 
     def cell(self, row: int, column: str, form: str = "{}", *, unsigned: bool = False) -> str:
         written = written_cells(self.rows, column)[row]
-        return _marked(written.removeprefix("-") if unsigned else written, form, self.mark(row, column))
+        return written and _marked(
+            written.removeprefix("-") if unsigned else written, form, self.mark(row, column)
+        )
 
     def field(self, name: str, form: str = "{}", *, unsigned: bool = False) -> str:
         own = self._result.own_row
@@ -108,7 +110,8 @@ def plainly(result: Result) -> Worded:
         title = "" if len(result.tables) == 1 else f"{_heading(table.name)}:\n\n"
         if len(table.rows) == table.total == 1:
             row = Cells(result, table)
-            parts.append(title + _listed({name: row.cell(0, name) or "none" for name in table.columns}))
+            written = {name: row.cell(0, name, _form(result, name)) or "none" for name in table.columns}
+            parts.append(title + _listed(written))
         else:
             parts.append(title + (_whole_table(result, table) if table.rows else "Nothing matched."))
     hidden = ("", "notes", "total_rows", "too_big", *FOR_MODELS)
@@ -130,7 +133,15 @@ def _text_of(result: Result) -> str:
 
 
 def _whole_table(result: Result, table: Table) -> str:
-    return Cells(result, table).table({name: Column(_heading(name)) for name in table.columns})
+    return Cells(result, table).table(
+        {name: Column(_heading(name), _form(result, name)) for name in table.columns}
+    )
+
+
+def _form(result: Result, column: str) -> str:
+    """Where a column's currency or unit goes: a sign before the number, and a word or % after it."""
+    unit = escaped(result.formats.get(column, "")).replace("{", "{{").replace("}", "}}")
+    return "{}%" if unit == "%" else f"{{}} {unit}" if unit[-1:].isalpha() else f"{unit}{{}}"
 
 
 def _listed(values: Mapping[str, Any]) -> str:

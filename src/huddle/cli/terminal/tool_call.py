@@ -25,7 +25,7 @@ from huddle.session import Huddle
 from huddle.settings import get_settings
 from huddle.sql.config import toolbox_config
 from huddle.sql.raw import catalog_of
-from huddle.sql.schema_prompt import lookup_tool
+from huddle.sql.schema_prompt import describing_tool
 from huddle.sql.tool import ToolboxTools
 from huddle.stack import running_stack
 from huddle.team import load_team
@@ -149,9 +149,8 @@ def _known_tools() -> dict[str, BaseTool | str]:
     entries = toolbox_config().tools
     served = {name: name for name, entry in entries.items() if get_settings().raw_sql or not entry.raw_sql}
     own = by_name(tool for tool in load_team().tools() if not isinstance(tool, str))
-    # Each connected source has a lookup tool, which describes its tables.
-    lookups = by_name(map(lookup_tool, filter(None, map(catalog_of, entries))))
-    return {**served, **lookups, **built_in_tools(), **own}
+    describing = by_name(map(describing_tool, filter(None, map(catalog_of, entries))))
+    return {**served, **describing, **built_in_tools(), **own}
 
 
 async def _tools_of_servers() -> dict[str, BaseTool | str]:

@@ -42,7 +42,7 @@ def as_tool(member: Specialist) -> BaseTool:
 
     return StructuredTool(
         name=f"ask_{member.name}",
-        description=member.description,
+        description=member.summary,
         args_schema=Task,
         coroutine=ask,
         response_format="content_and_artifact",
