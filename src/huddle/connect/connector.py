@@ -13,6 +13,8 @@ import yaml
 
 from huddle.connect.address import Address, LoginRefused, is_address, read_address
 from huddle.connect.copies import copy_files, grant_reading, own_database
+from huddle.connect.dbt.importer import Importer
+from huddle.connect.dbt.project import DbtProject, read_project
 from huddle.connect.entries import variable, with_copied_source, with_live_source
 from huddle.connect.files.raw_table import About, Listener
 from huddle.connect.keys import infer_keys
@@ -20,14 +22,29 @@ from huddle.connect.mysql import MysqlReader, reading_mysql
 from huddle.connect.postgres import PostgresReader, reading_postgres
 from huddle.connect.project import Project, joined_origin, source_name
 from huddle.connect.reader import Reader, look_through, note_what_views_read, with_left_out
-from huddle.connect.source_file import as_plain, last_found_path, source_text
+from huddle.connect.source_file import (
+    as_plain,
+    last_found_path,
+    last_imported_path,
+    source_text,
+    with_definitions,
+)
 from huddle.database.copies import is_surely_owned, left_behind, ownerless
 from huddle.database.roles import COPY_PREFIX, chosen_passwords
 from huddle.domains import ROLES
 from huddle.settings import get_settings
 from huddle.sql.catalog import Catalog, check_leave_out
+from huddle.sql.lookup.definitions import mistakes_in
 from huddle.sql.origins import Origin, origins_in, stamps
-from huddle.sql.source_files import Options, SourceFile, ValuesFile, read_file, source_path, values_path
+from huddle.sql.source_files import (
+    Options,
+    SourceFile,
+    ValuesFile,
+    mistake_at,
+    read_file,
+    source_path,
+    values_path,
+)
 from huddle.stack import StackError
 from huddle.stack.hold import hold_database
 from huddle.stack.toolbox import prepare_database, try_source
@@ -53,6 +70,7 @@ class Request:
     options: Options = field(default_factory=Options)
     only_for: str = ""  # the file or sheet that the options are for
     replaces: bool = False  # the files take the place of the source's, and do not join them
+    dbt: str = ""  # the folder of a dbt project
 
 
 @dataclass(frozen=True)
@@ -75,7 +93,12 @@ class Connector:
         with self.project.locked(self.listener.say):
             connected = self._connect(request)
         stale = outdated_examples(self.project.specialists().values(), connected.catalog)
-        return replace(connected, warnings=[*connected.warnings, *stale])
+        path = source_path(self.project.folder, connected.catalog.name)
+        broken = [
+            f"{mistake_at(path, (kind, name), problem)} Until that is corrected, the source is not queried."
+            for kind, name, problem in mistakes_in(connected.catalog)
+        ]
+        return replace(connected, warnings=[*connected.warnings, *stale, *broken])
 
     def _connect(self, request: Request) -> Connected:
         sources = request.sources or self._file(request.name).origin
@@ -98,17 +121,21 @@ class Connector:
         file.leave_out = list(dict.fromkeys([*file.leave_out, *request.leave_out]))
         file.values = file.values if request.values is None else request.values
         file.reading = file.reading.updated(request.options, request.only_for)
+        file.dbt = self._relative(Path(request.dbt)) if request.dbt else file.dbt
+        dbt = read_project(self.project.folder / file.dbt) if file.dbt else DbtProject()
         if address:
-            return self._live(name, file, address, earlier if request.sources else None)
-        return self._copied(name, file, origins_in([self.project.folder / each for each in origin]))
+            return self._live(name, file, dbt, address, earlier if request.sources else None)
+        return self._copied(name, file, dbt, origins_in([self.project.folder / each for each in origin]))
 
-    def _live(self, name: str, file: SourceFile, address: Address, replaced: list[str] | None) -> Connected:
+    def _live(
+        self, name: str, file: SourceFile, dbt: DbtProject, address: Address, replaced: list[str] | None
+    ) -> Connected:
         """Add a database that is queried in place, and write its files into the project.
 
         `replaced` is the source's earlier `origin` if the user gave a URL, and otherwise None.
         """
         with self._logged_in(name, address) as (address, reader):
-            catalog, texts = self._describe(name, file, reader, {})
+            catalog, texts = self._describe(name, file, dbt, reader, {})
             fields, warnings = reader.source_fields(), reader.warnings(catalog)
             safer_login = reader.safer_login(catalog) if reader.can_write else []
         login = {"HOST": address.host, "PORT": str(address.port), "DATABASE": address.database}
@@ -160,7 +187,7 @@ class Connector:
                 reader = held.enter_context(opening(tried))
             yield tried, reader
 
-    def _copied(self, name: str, file: SourceFile, origins: list[Origin]) -> Connected:
+    def _copied(self, name: str, file: SourceFile, dbt: DbtProject, origins: list[Origin]) -> Connected:
         folder, settings = self.project.folder, get_settings()
         tools = with_copied_source(self.project.tools_text(), name)
         earlier, password = self.project.stored(name, "DATABASE"), self.project.stored(name, "PASSWORD")
@@ -180,7 +207,7 @@ class Connector:
                 note_what_views_read(reader.tables, views)
                 for table, about in copied.items():
                     reader.tables[table].skipped = _skipped(about, file)
-                catalog, texts = self._describe(name, file, reader, as_read)
+                catalog, texts = self._describe(name, file, dbt, reader, as_read)
                 grant_reading(connection, catalog)
             self._write(catalog, texts, tools, login)
             if left := ownerless(cluster).get(earlier):
@@ -188,7 +215,7 @@ class Connector:
         return Connected(catalog, False, [], [])
 
     def _describe(
-        self, name: str, file: SourceFile, reader: Reader, files: dict[str, str]
+        self, name: str, file: SourceFile, dbt: DbtProject, reader: Reader, files: dict[str, str]
     ) -> tuple[Catalog, dict[Path, str]]:
         """Sample a source's tables, and return its catalog and the text of each file to write for it."""
         path, deleted = source_path(self.project.folder, name), self._deleted(name, file)
@@ -204,10 +231,16 @@ class Connector:
         values, looked = look_through(reader, Catalog(name, hidden, ValuesFile()), self.listener.progress)
         values.files = files
         infer_keys(file.tables, looked)
+        imports = file.dbt or last_imported_path(path).exists()
+        importer = Importer(dbt, Catalog(name, hidden, ValuesFile()), reader) if imports else None
         text = source_text(path, file, self.listener.say)
         catalog = Catalog(name, SourceFile.model_validate(yaml.load(text, yaml.CBaseLoader)), values)
         if not catalog.tables:
             raise ValueError("Every table is left out.")
+        texts = {path: text, last_found_path(path): json.dumps(as_plain(file.tables))}
+        if importer:
+            catalog, changed = self._imported(importer, catalog, values, text)
+            texts |= changed
         sampled = yaml.dump(
             values.model_dump(exclude_defaults=True),
             Dumper=yaml.CSafeDumper,
@@ -215,10 +248,19 @@ class Connector:
             allow_unicode=True,
             sort_keys=False,
         )
-        return catalog, {
-            values_path(self.project.folder, name): _VALUES_HEADER + sampled,
-            path: text,
-            last_found_path(path): json.dumps(as_plain(file.tables)),
+        return catalog, {values_path(self.project.folder, name): _VALUES_HEADER + sampled, **texts}
+
+    def _imported(
+        self, importer: Importer, catalog: Catalog, values: ValuesFile, text: str
+    ) -> tuple[Catalog, dict[Path, str]]:
+        """Add dbt's definitions to a catalog, and to the `text` of its file."""
+        path, last = source_path(self.project.folder, catalog.name), SourceFile()
+        if path.exists() and last_imported_path(path).exists():
+            last = SourceFile.model_validate_json(last_imported_path(path).read_bytes())
+        file, found = importer.definitions(catalog, last, self.listener.say)
+        return Catalog(catalog.name, file, values), {
+            path: with_definitions(text, catalog.file, file),
+            last_imported_path(path): found.model_dump_json(exclude_defaults=True),
         }
 
     def _deleted(self, name: str, file: SourceFile) -> list[str]:

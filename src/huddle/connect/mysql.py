@@ -91,6 +91,14 @@ class MysqlReader:
         )
         return (str(first), str(last)) if first else None
 
+    def problem_with(self, query: str) -> str:
+        try:
+            self._rows(f"EXPLAIN {query}")
+        except pymysql.DatabaseError as error:
+            self._connection.ping(reconnect=False)
+            return str(error.args[-1])
+        return ""
+
     def safer_login(self, catalog: Catalog) -> list[str]:
         """The SQL statements that create a login which can read only what the catalog lists."""
         grants = []

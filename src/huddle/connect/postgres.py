@@ -149,6 +149,13 @@ class PostgresReader:
         found = self._rows(query.format(sql.Identifier(column), self._places[table]))
         return (found[0][0], found[0][1]) if found and found[0][0] else None
 
+    def problem_with(self, query: str) -> str:
+        try:
+            self._read(f"EXPLAIN {query}")
+        except (psycopg.ProgrammingError, psycopg.DataError, psycopg.NotSupportedError) as error:
+            return error.diag.message_primary or str(error)
+        return ""
+
     def _read(
         self, query: str | sql.Composed, values: list[Any] | None = None, *, briefly: bool = False
     ) -> list[Any]:

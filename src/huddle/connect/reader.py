@@ -37,6 +37,9 @@ class Reader(Protocol):
     def extremes(self, table: str, column: str) -> tuple[str, str] | None:
         """A column's least and greatest values, or None if finding them would be slow."""
 
+    def problem_with(self, query: str) -> str:
+        """Why the database cannot plan a query that the guard has passed. Empty if it can."""
+
 
 def with_left_out(earlier: SourceFile, found: dict[str, Table]) -> dict[str, Table]:
     """Add to `found` the columns that `earlier` leaves out and that the login can no longer see.

@@ -11,7 +11,7 @@ import psycopg
 
 from huddle.connect.entries import Entry, entries_in, query_tool
 from huddle.connect.project import Project, connected_names, first_specialist
-from huddle.connect.source_file import last_found_path, new_source_text
+from huddle.connect.source_file import last_found_path, last_imported_path, new_source_text
 from huddle.database.copies import (
     COPY_NAME,
     Connection,
@@ -65,7 +65,12 @@ def _remove_source(project: Project, name: str, say: Say) -> None:
     else:
         tools.unlink(missing_ok=True)
     project.forget_login(name)
-    for path in (values_path(project.folder, name), last_found_path(source), source):
+    for path in (
+        values_path(project.folder, name),
+        last_found_path(source),
+        last_imported_path(source),
+        source,
+    ):
         path.unlink(missing_ok=True)
     say(f"Disconnected {name}.")
     suite = project.folder / "suite.yaml"

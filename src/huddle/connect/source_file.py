@@ -33,12 +33,18 @@ def last_found_path(path: Path) -> Path:
     return path.with_name(f".{path.stem}.found.json")
 
 
+def last_imported_path(path: Path) -> Path:
+    return path.with_name(f".{path.stem}.dbt.found.json")
+
+
 def as_plain(tables: dict[str, Table]) -> dict[str, Any]:
     return {name: table.model_dump(by_alias=True, exclude_defaults=True) for name, table in tables.items()}
 
 
 def new_source_text(file: SourceFile) -> str:
-    settings = {key: value for key, value in _settings(file).items() if key != "reading" or value}
+    settings = {
+        key: value for key, value in _settings(file).items() if key not in ("reading", "dbt") or value
+    }
     options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": _WIDTH}
     fields = {**settings, "tables": as_plain(file.tables)}
     return _HEADER + str(yaml.dump(fields, Dumper=yaml.CSafeDumper, default_flow_style=None, **options))
@@ -49,8 +55,7 @@ def source_text(path: Path, file: SourceFile, say: Callable[[str], None]) -> str
     if not path.exists():
         return new_source_text(file)
     settings, found = _settings(file), as_plain(file.tables)
-    editor = YAML()
-    editor.preserve_quotes, editor.width = True, _WIDTH
+    editor = _editor()
     text, last_path = path.read_text(encoding="utf-8-sig"), last_found_path(path)
     last = json.loads(last_path.read_bytes()) if last_path.exists() else None
     before = SourceFile.model_validate(yaml.load(text, yaml.CBaseLoader) or {})
@@ -67,13 +72,50 @@ def source_text(path: Path, file: SourceFile, say: Callable[[str], None]) -> str
     for key, value in settings.items():
         if value != unchanged[key]:
             ours[key] = _styled(value)
+    return _dumped(editor, ours)
+
+
+def with_definitions(text: str, before: SourceFile, file: SourceFile) -> str:
+    """The text of `before`, changed only where the definitions in `file` differ."""
+    if before == file:
+        return text
+    editor = _editor()
+    ours = editor.load(text)
+    for section in (*SECTIONS, "not_imported"):
+        was, now = getattr(before, section), getattr(file, section)
+        if was == now:
+            continue
+        if not ours.get(section):
+            ours.pop(section, None)
+            ours.insert(list(ours).index("tables"), section, CommentedMap())
+        for key in [key for key in ours[section] if str(key) not in now]:
+            del ours[section][key]
+        for name, entry in now.items():
+            if entry != was.get(name):
+                ours[section][name] = (
+                    entry if isinstance(entry, str) else entry.model_dump(exclude_defaults=True)
+                )
+        if not now:
+            del ours[section]
+    return _dumped(editor, ours)
+
+
+def _editor() -> YAML:
+    editor = YAML()
+    editor.preserve_quotes, editor.width = True, _WIDTH
+    return editor
+
+
+def _dumped(editor: YAML, content: Any) -> str:
     output = io.StringIO()
-    editor.dump(ours, output)
+    editor.dump(content, output)
     return output.getvalue()
 
 
 def _settings(file: SourceFile) -> dict[str, Any]:
-    settings = file.model_dump(by_alias=True, exclude={"tables", "reading", "fiscal_year_starts", *SECTIONS})
+    settings = file.model_dump(
+        by_alias=True, exclude={"tables", "reading", "fiscal_year_starts", "not_imported", *SECTIONS}
+    )
     return settings | {"reading": file.reading.model_dump(by_alias=True, exclude_defaults=True)}
 
 
@@ -120,7 +162,7 @@ def _merge_entry(
             added = [_styled(item) for item in now or [] if item not in (was or []) and item not in listed]
             if kept + added != listed:
                 ours[field] = kept + added
-        elif ours.get(field) != now and (field != "comment" or ours.get(field) == was):
+        elif ours.get(field) != now and (field not in ("comment", "note") or ours.get(field) == was):
             if now is None:
                 del ours[field]
             else:

@@ -113,6 +113,7 @@ def _month_name(value: object) -> str:
 class SourceFile(_Strict):
     origin: list[str] = Field([], alias="from")
     reading: Reading = Reading()
+    dbt: str = ""  # the folder of a dbt project, which each refresh imports
     dialect: Dialect = "postgres"
     namespace: str = Field("public", alias="schema")
     notes: str = ""
@@ -123,6 +124,7 @@ class SourceFile(_Strict):
     metrics: Definitions = {}
     dimensions: Definitions = {}
     filters: Definitions = {}
+    not_imported: Annotated[dict[str, str], BeforeValidator(lambda value: value or {})] = {}  # metric: why
     tables: dict[str, Table] = {}
 
     @property

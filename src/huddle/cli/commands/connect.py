@@ -2,6 +2,8 @@
 
 import gc
 import getpass
+import re
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -53,6 +55,10 @@ def connect(
         bool,
         typer.Option("--replace", help="The files take the place of the source's, and do not join them."),
     ] = False,
+    dbt: Annotated[
+        str,
+        typer.Option(metavar="PATH", help="A dbt project, whose descriptions, keys and metrics to import."),
+    ] = "",
 ) -> None:
     """Make a specialist of your database or files, in this folder's project or a new one."""
     from huddle.cli.project import served_files
@@ -76,14 +82,14 @@ def connect(
     if only_for and options == Options():
         raise Refusal("--for goes with --header-row, --dates, --decimal, --totals or --encoding.")
     hidden = [each for listed in leave_out or [] for each in split_names(listed)]
-    if len(names) > 1 and (hidden or options != Options()):
+    if len(names) > 1 and (hidden or dbt or options != Options()):
         raise Refusal(f"Say which source those options are for, with --name: {', '.join(names)}.")
     gc.freeze()  # else a quarter of a big file's time goes on checking the imported modules for garbage
     for each in names:
         with progress_bars() as show:
             listener = Listener(show, lambda text: print(one_line(text)))
             connector = Connector(Project(Path.cwd()), served_files(TEAM_GRAPHS), listener, _ask_password)
-            request = Request(sources or [], each, hidden, values, options, only_for, replace)
+            request = Request(sources or [], each, hidden, values, options, only_for, replace, dbt)
             connected = connector.connect(request)
         for line in _summary(connected):
             typer.echo(("  " if line.startswith(" ") else "") + one_line(line))
@@ -92,7 +98,7 @@ def connect(
             "A query reads one source. To join these files with another's, connect them with "
             f"--name {' or --name '.join(others[:3])}."
         )
-    typer.echo('\nNow ask: huddle ask "..."')
+    typer.echo(f"\nNow ask: huddle ask {_first_question(connected)}")
 
 
 def disconnect(
@@ -108,6 +114,16 @@ def disconnect(
     from huddle.connect.removal import remove
 
     remove(Project(Path.cwd()), name, lambda text: typer.echo(one_line(text)))
+
+
+def _first_question(connected: "Connected") -> str:
+    """A question that the source can answer, quoted for a shell."""
+    from huddle.sql.examples import first_examples
+    from huddle.sql.lookup.definitions import mistakes_in
+
+    examples = [] if mistakes_in(connected.catalog) else first_examples(connected.catalog)
+    question = one_line(examples[0].question) if examples else "..."
+    return shlex.quote(question) if re.search(r'["$`\\!]', question) else f'"{question}"'
 
 
 def _other_copies(name: str) -> list[str]:
