@@ -57,7 +57,6 @@ class Metric(Entry):
     expr: Text = ""
     filter: Texts = []
     alias: str = ""
-    offset_window: str = ""
     agg: Lower = ""
     agg_time_dimension: str = ""
     percentile: float | None = None
