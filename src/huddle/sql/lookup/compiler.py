@@ -54,19 +54,19 @@ def by_nearest_ways(arguments: dict[str, Any], catalog: Catalog) -> dict[str, An
         try:
             compile_lookup(Lookup(**arguments), catalog)
         except SeveralWays as several:
-            name = rf"('[^']*')|(?<![\w.\"`]){re.escape(several.table)}\."
-            way = f"{several.nearest or several.table}."
-            arguments = {
-                key: re.sub(name, lambda found, way=way: found[1] or way, given)
-                if isinstance(given, str)
-                else given  # type: ignore[misc]
-                for key, given in arguments.items()
-            }
+            arguments = {key: _by_way(given, several) for key, given in arguments.items()}
         except ValueError:
             break
         else:
             break
     return arguments
+
+
+def _by_way(given: Any, several: SeveralWays) -> Any:
+    if not isinstance(given, str):
+        return given
+    name = rf"('[^']*')|(?<![\w.\"`]){re.escape(several.table)}\."
+    return re.sub(name, lambda found: found[1] or f"{several.nearest or several.table}.", given)
 
 
 class _Compiler:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from huddle.sql.catalog import Catalog
-from huddle.sql.lookup.paths import Hop, Path, path_between
+from huddle.sql.lookup.paths import Hop, Path, is_to_one, path_between
 from huddle.sql.lookup.request import Refused
 from huddle.sql.lookup.terms import Cell, Has, Per, Place, Term
 
@@ -50,9 +50,12 @@ class Joins:
             del way[-1], rest[0]
         return (*way, *rest)
 
+    def branch_to(self, place: Place) -> Path:
+        """The way to a place, up to its first hop to many rows. `()` if it has none."""
+        return _branch(self.path_to(place))
+
     def branches(self, term: Term) -> set[Path]:
-        """For each place that a term reads, the way up to its first hop to many rows. `()` if it has none."""
-        return {_branch(self.path_to(place)) for place in term.places()}
+        return set(map(self.branch_to, term.places()))
 
     def sql(self, term: Term, base: Path = ()) -> str:
         def fill(gap: Cell | Has | Per) -> str:
@@ -123,8 +126,15 @@ class Joins:
     def _has(self, has: Has, base: Path) -> str:
         if not (path := self.path_to(has.place, base)) or path == base[: len(path)]:
             raise Refused(f"has() needs another table than {has.place.table} itself.")
-        shared = next(n for n in range(len(path)) if path[: n + 1] != base[: n + 1])
+        shared = _in_common(path, base)
         root = path[: shared + (len(_branch(path[shared:])) or 1)]
+        for place in (place for each in has.conditions for place in each.places()):
+            way = self.path_to(place, path)
+            if way[: len(root)] != root and not is_to_one(way[_in_common(way, path) :]):
+                raise Refused(
+                    f"A condition in has({has.place.table}) cannot choose among the rows of {place.table}. "
+                    f"Put it in a has({place.table}, ...) of its own."
+                )
         inner = Joins(self._statement, self._home, root, self)
         is_there = [f"{inner._column(path, path[-1].key[0])} IS NOT NULL"] if path != root else []
         return inner._exists([*is_there, *(inner.sql(each, path) for each in has.conditions)])
@@ -153,6 +163,11 @@ class Joins:
         alias = next(each for each in (name, *numbered) if each.lower() not in self._taken)
         self._taken.append(alias.lower())
         return self._catalog.quoted(alias)
+
+
+def _in_common(path: Path, other: Path) -> int:
+    """How many hops two paths share before they part."""
+    return sum(path[: n + 1] == other[: n + 1] for n in range(len(path)))
 
 
 def _branch(path: Path) -> Path:

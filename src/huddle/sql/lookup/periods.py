@@ -22,17 +22,21 @@ class Length(NamedTuple):
 class Days(NamedTuple):
     first: date | None
     end: date | None  # the day after the last
+    is_in_days: bool = False  # it was given as so many days, so it is no month even if it fits one
 
     @property
     def length(self) -> Length:
         if not (self.first and self.end):
             raise Refused("A period with an open end has no period before it. Give both ends.")
-        if self.first.day == self.end.day == 1:
+        if self.first.day == self.end.day == 1 and not self.is_in_days:
             return Length(months=(self.end.year - self.first.year) * 12 + self.end.month - self.first.month)
         return Length(days=(self.end - self.first).days)
 
     def earlier(self, by: Length) -> "Days":
-        return Days(*(day and by.after(day, -1) for day in self))
+        first, end = (day and by.after(day, -1) for day in (self.first, self.end))
+        if end and self.end and not by.days and end.day < self.end.day:  # a shorter month is taken whole
+            end += timedelta(1)
+        return Days(first, end)
 
     def in_words(self) -> str:
         last = self.end and self.end - timedelta(1)
@@ -131,7 +135,7 @@ def _range(text: str, today: date, fiscal_start: int) -> Days:
     ends = [_whole(each, today, fiscal_start) for each in text.removeprefix("from ").split(" to ", 1)]
     if ends[0][0] >= ends[-1][1]:
         raise Refused(f"The period {text!r} ends before it starts.")
-    return Days(ends[0][0], ends[-1][1])
+    return Days(ends[0][0], ends[-1][1], bool(re.fullmatch(r"\w+ \d+ (day|week)s", text)))
 
 
 def _whole(text: str, today: date, fiscal_start: int) -> tuple[date, date]:

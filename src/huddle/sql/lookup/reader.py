@@ -14,7 +14,7 @@ from huddle.sql.lookup.paths import is_to_one, reaches_one
 from huddle.sql.lookup.periods import GRAINS, read_length, read_period
 from huddle.sql.lookup.request import Refused
 from huddle.sql.lookup.syntax import as_sql, call_of, conjuncts, name_parts, parse_one
-from huddle.sql.lookup.terms import Aggregate, Cell, Gap, Group, Has, Per, Place, Term, during
+from huddle.sql.lookup.terms import Aggregate, Cell, Gap, Group, Has, Per, Place, Term, during, in_grain
 from huddle.sql.mysql_guard import AGGREGATES as MYSQL_AGGREGATES
 
 _PLAIN = {"sum", "avg", "min", "max", "count", "corr", "stddev", "stddev_pop", "stddev_samp", "variance"}
@@ -123,9 +123,9 @@ class Reader:
                 raise Refused(f"{found.name} is a metric. Put it in `measures` or `having`, or inside per().")
             return self._reader_of(found).row(parse_one(found.definition.sql, self._catalog))
         if function in ("has", "has_no"):
-            if not (1 <= len(given) <= 2 and (place := self.names.table(name_parts(given[0])))):
+            if not (1 <= len(given) <= 2 and (way := name_parts(given[0]))):
                 raise Refused("Write has(table) or has(table, condition).")
-            has = Has(place, self.conditions(given[1]) if given[1:] else ())
+            has = Has(self.names.place(way), self.conditions(given[1]) if given[1:] else ())
             return has if function == "has" else Term.of("(NOT ", has, ")")
         if function == "during":
             if len(given) != 2 or not given[1].is_string:
@@ -149,13 +149,25 @@ class Reader:
             raise Refused("Write per(table, measure) or per(column, measure).")
         measure = self.measure(given[-1])
         if len(given) > 2 or not (place := self.names.table(name_parts(given[0]))):
-            return Per(tuple(map(self.row, given[:-1])), measure)
+            return Per(tuple(map(self._key, given[:-1])), measure)
         if not (keys := self._catalog.tables[place.table].keys):
             raise Refused(f"{place.table} has no key. Write per(column, measure).")
         return Per(tuple(Term.of(Cell(place, each)) for each in keys[0].columns), measure, place.table)
 
+    def _key(self, node: exp.Expr) -> Term:
+        """A key of per(). As in `by`, month(t.date) is a month of one year."""
+        if not (group := self.group(node)).term:
+            raise Refused(f"Name the date in per(), as in {group.grain}(t.date).")
+        return in_grain(group.term, group.grain, self._catalog) if group.grain else group.term
+
     def _in_a_measure(self, node: exp.Expr) -> Gap | Term | None:
         (function, given), parts = call_of(node), name_parts(node)
+        if (
+            isinstance(node.parent, exp.Window)
+            and node.arg_key == "this"
+            and not isinstance(node, exp.Filter)
+        ):
+            return None  # it runs over the groups
         if self.outputs and not isinstance(node, exp.Literal) and (known := self.outputs.get(text_of(node))):
             return known
         if parts:
@@ -167,8 +179,6 @@ class Reader:
             (ordered,), (function, given) = node.expression.expressions[:1], call_of(node.this)
             if not ordered.args.get("desc"):
                 return self._aggregate(function, [ordered.this, *given])
-        if isinstance(node.parent, exp.Window) and node.arg_key == "this":
-            return None  # it runs over the groups
         if function in _AGGREGATES and not isinstance(node.parent, exp.WithinGroup):
             return self._aggregate(function, given)
         if function in _OF_MEASURES and given:
@@ -236,9 +246,12 @@ class Reader:
                 f"{function}({self._quoted(given[0])}) is over the rows of no one table. Aggregate each "
                 "table's columns apart, or count rows with count(TABLE)."
             )
+        aggregate = Aggregate(home, function, values, around)
         if not is_distinct and function not in ("min", "max"):
             self._check_grain(function, given[0], home)
-        return Aggregate(home, function, values, around)
+        if not is_distinct and function.startswith("sum"):
+            self._check_keys(given[0], aggregate.keys)
+        return aggregate
 
     def _counted(self, given: list[exp.Expr]) -> str:
         """The table whose rows a count is of. Empty if it counts values."""
@@ -253,7 +266,7 @@ class Reader:
 
     def _check_grain(self, function: str, value: exp.Expr, home: str) -> None:
         """Refuse to add up a value of a table above `home`, which would be taken once for each row below."""
-        addends = [(each, list(self.row(each).places())) for each in _addends(value)]
+        addends = [(each, list(self.row(_amounts(each)).places())) for each in _addends(value)]
         above = [
             (each, places[0].table)
             for each, places in addends
@@ -266,6 +279,12 @@ class Reader:
                 f"of {home} should take it, name its way from there, as in {home}.{above[0][1]}.COLUMN."
             )
 
+    def _check_keys(self, value: exp.Expr, keys: tuple[Term, ...]) -> None:
+        """Refuse to add up a measure per column together with something finer, which would repeat it."""
+        for each in _addends(value):
+            if (own := Aggregate("", "sum", (self.row(each),)).keys) and set(own) != set(keys):
+                raise Refused(f"{self._quoted(each)} would be taken more than once. Aggregate it apart.")
+
     def _fails_on_null(self, node: exp.Expr) -> str:
         for each in node.walk():
             is_plain = isinstance(each, _PASS_NULL_ON + _ALTERNATIVES) or call_of(each)[0] in (
@@ -275,6 +294,10 @@ class Reader:
             )
             is_whole_name = name_parts(each) and not name_parts(each.parent or exp.null())
             if not is_plain or (is_whole_name and isinstance(self._find(name_parts(each)), Word)):
+                return ""
+        for each in node.find_all(*_ALTERNATIVES):
+            tests = [each.this, each.expression] if isinstance(each, exp.Connector) else [each.this]
+            if not all(test.find(exp.Column) for test in tests):  # as in `OR 1 = 1`
                 return ""
         return "all" if node.find(*_ALTERNATIVES) else "any"
 
@@ -318,6 +341,17 @@ def home_of(catalog: Catalog, places: Sequence[Place]) -> str:
     return next((one for one in starts if all(reaches_one(catalog, one, other) for other in starts)), "")
 
 
+def _amounts(node: exp.Expr) -> exp.Expr:
+    """A value without the conditions inside it, which choose rows but add nothing of their own."""
+
+    def blanked(each: exp.Expr) -> exp.Expr:
+        is_asked = isinstance(each.parent, exp.If | exp.Case) and each.arg_key == "this"
+        is_asked |= each.index == 0 and call_of(each.parent or each)[0] == "if"
+        return exp.null() if is_asked or isinstance(each, exp.Predicate) else each
+
+    return node.transform(blanked)
+
+
 def _addends(node: exp.Expr) -> Iterator[exp.Expr]:
     """The parts of a value that are each added as they are: both sides of a +, or the branches of a CASE."""
     function, given = call_of(node)
@@ -327,6 +361,10 @@ def _addends(node: exp.Expr) -> Iterator[exp.Expr]:
         parts = [node.this, node.args.get("expression")]
     elif function in ("coalesce", "ifnull", "if"):
         parts = [*given[function == "if" :]]
+    elif function in ("round", "abs", "nullif"):
+        parts = [*given[:1]]
+    elif isinstance(node, exp.Mul | exp.Div) and (node.left.is_number or node.right.is_number):
+        parts = [node.this, node.expression]
     else:
         yield node
         return

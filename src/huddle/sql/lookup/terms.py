@@ -1,11 +1,12 @@
 """A lookup's expressions once their names are known: pieces of SQL, with gaps that the compiler fills."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from huddle.sql.catalog import Catalog
 from huddle.sql.lookup.paths import Path
-from huddle.sql.lookup.periods import Days, Length
+from huddle.sql.lookup.periods import Days, Length, grain_sql
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Term:
             tuple(each for part in parts for each in (part.pieces if isinstance(part, Term) else [part]))
         )
 
+    @classmethod
+    def joined(cls, word: str, terms: Iterable["Term"]) -> "Term":
+        return cls.of("(", *[part for each in terms for part in (f" {word} ", each)][1:], ")")
+
     def sql(self, fill: Callable[[Any], str]) -> str:
         return "".join(each if isinstance(each, str) else fill(each) for each in self.pieces)
 
@@ -48,6 +53,15 @@ class Term:
                 yield each.place
             elif isinstance(each, Per):
                 yield from (place for key in each.keys for place in key.places())
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [each for each in self.pieces if isinstance(each, Cell)]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it reads nothing but cells."""
+        return all(isinstance(each, str | Cell) for each in self.pieces)
 
     @property
     def aggregates(self) -> list["Aggregate"]:
@@ -89,8 +103,20 @@ class Aggregate:
         return replace(self, conditions=(*self.conditions, *conditions), date=self.date or date)
 
     @property
-    def is_nested(self) -> bool:
-        return any(isinstance(each, Per) and each.keys for value in self.values for each in value.pieces)
+    def inner(self) -> list["Aggregate"]:
+        """The aggregates that it is of, as in `avg(per(...))`."""
+        return [each for per in self._pers for each in per.measure.aggregates]
+
+    @property
+    def keys(self) -> tuple[Term, ...]:
+        """If it is only of measures per column: those columns, each value of which it takes once."""
+        if all(per.table for per in self._pers) or any(value.cells for value in self.values):
+            return ()
+        return tuple(dict.fromkeys(key for per in self._pers for key in per.keys))
+
+    @property
+    def _pers(self) -> list[Per]:
+        return [each for value in self.values for each in value.pieces if isinstance(each, Per) and each.keys]
 
 
 @dataclass(frozen=True)
@@ -104,11 +130,17 @@ class Group:
 Gap = Cell | Has | Per | Aggregate | Group
 
 
+def in_grain(date: Term, grain: str, catalog: Catalog) -> Term:
+    """The month, or the like, that a date is in."""
+    around = grain_sql(grain, "\0", catalog.dialect, catalog.fiscal_start).split("\0")
+    return Term.of(*[part for each in around for part in (date, each)][1:])
+
+
 def during(date: Term, period: Sequence[Days]) -> Term:
     """The condition that a date is in a period."""
     parts: list[str | Term] = []
     for days in period:
-        ends = [(sign, day) for sign, day in zip((">=", "<"), days, strict=True) if day]
+        ends = [(sign, day) for sign, day in ((">=", days.first), ("<", days.end)) if day]
         for place, (sign, day) in enumerate(ends):
             parts += [" AND " if place else " OR ", date, f" {sign} '{day.isoformat()}'"]
     is_a_column = all(isinstance(each, Cell) for each in date.pieces)

@@ -1,0 +1,3 @@
+from tests.connect.conftest import mariadb, mysql
+
+__all__ = ["mariadb", "mysql"]
