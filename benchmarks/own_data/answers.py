@@ -20,6 +20,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks.own_data.cases import databases, drawn, gives_right_rows
+from huddle.sql.catalog import load_catalog
+from huddle.sql.lookup.compiler import compile_lookup
+from huddle.sql.lookup.request import Lookup
 from tests.support.server import HUDDLE
 
 SECONDS = 180
@@ -36,8 +39,10 @@ def under_huddle(url, question):
         except subprocess.TimeoutExpired:
             return "", "", SECONDS
         reply = json.loads(done.stdout)
-        ran = [call["arguments"].get("sql") for call in reply["receipt"]["tool_calls"] if call["ok"]]
-        return ["", *filter(None, ran)][-1], reply["answer"], time.monotonic() - began
+        took, catalog = time.monotonic() - began, load_catalog(Path(project), question.database)
+        ran = [call["arguments"] for call in reply["receipt"]["tool_calls"] if call["ok"]]
+        lookups = [Lookup(**each) for each in ran if each.keys() & {"measures", "by"}]
+        return compile_lookup(lookups[-1], catalog).sql() if lookups else "", reply["answer"], took
 
 
 def stock_agent():

@@ -6,7 +6,7 @@ from huddle.sql.catalog import Catalog
 from huddle.sql.fence import guarded_for
 from huddle.sql.guard import UnsafeSql
 from huddle.sql.joins import repeats
-from huddle.sql.mistakes import mended, unknown_columns
+from huddle.sql.mistakes import unknown_columns
 from huddle.sql.source_files import SourceFile, ValuesFile, read_file
 from huddle.sql.syntax_tree import Query
 
@@ -110,26 +110,6 @@ def test_a_project_can_allow_further_functions(dialect):
         sent(sql, dialect)
 
 
-@both
-@pytest.mark.parametrize(
-    ("slip", "right"),
-    [
-        (
-            "SELECT l.total FROM invoice AS i JOIN line AS l ON i.invoice_id = i.id",
-            "SELECT i.total FROM invoice AS i JOIN line AS l ON l.invoice_id = i.id",
-        ),
-        (
-            "SELECT c.country FROM invoice",
-            "SELECT customer.country FROM invoice LEFT JOIN customer ON invoice.customer_id = customer.id",
-        ),
-        ("select quantity, nothing from invoice", ""),
-        ("select total as country from invoice order by country", ""),
-    ],
-)
-def test_a_small_models_slip_is_mended_only_if_it_has_one_cure(slip, right, dialect):
-    assert mended(catalog(dialect), slip) == (right or slip)
-
-
 def test_a_function_cannot_pass_for_a_column():
     with pytest.raises(UnsafeSql, match="does not exist"):
         sent("SELECT l.wipe FROM line l", "postgres")
@@ -148,6 +128,8 @@ LINES = "invoice i JOIN line l ON l.invoice_id = i.id"
             f"SELECT category, avg(total) FROM {LINES} JOIN product p ON p.id = product_id GROUP BY category",
             "line",
         ),
+        (f"SELECT name, sum(total) FROM {LINES} JOIN product p ON p.id = product_id GROUP BY name", "line"),
+        (f"SELECT l.id, sum(total) FROM {LINES} GROUP BY l.id", "line"),
         ("SELECT count(i.id) FROM invoice i, line l WHERE invoice_id = i.id", "line"),
         (f"SELECT sum(quantity) FROM {LINES} JOIN payment p ON p.invoice_id = i.id", "payment"),
         (f"SELECT i.id, count(*) FROM {LINES} JOIN payment p USING (invoice_id) GROUP BY i.id", "payment"),

@@ -69,7 +69,7 @@ def test_two_commands_give_an_answer_and_no_write_gets_through(kind, request, tm
     ]
     assert "Toaster" not in specialist.text and "2024-12-30" not in specialist.text  # each is one row's
     assert "Buyer One" not in specialist.text and "example.com" not in specialist.text
-    assert list(specialist.tools) == ["query-shop"]
+    assert list(specialist.tools) == ["lookup-shop", "query-shop"]
 
 
 @pytest.mark.parametrize("kind", LIVE)

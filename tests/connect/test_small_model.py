@@ -1,16 +1,17 @@
-"""How a small model is asked for SQL. The model is a stand-in."""
+"""How a small model is asked for a lookup. The model is a stand-in."""
 
 import json
+import re
 import subprocess
 import sys
 
 import pytest
 
-from huddle.sql.catalog import Catalog
-from huddle.sql.schema_prompt import describe_briefly
-from huddle.sql.source_files import SourceFile, ValuesFile
+from huddle.small.lookup import as_arguments
+from huddle.small.lookup_grammar import grammar_for
 from tests.connect import shop
 from tests.connect.assistant import edit
+from tests.connect.test_checks import catalog
 from tests.support.chat import KEY, call
 
 PROGRAM = """
@@ -32,37 +33,66 @@ with Huddle(model="local") as huddle:
 """
 
 
-def test_it_gets_a_second_try_and_a_doubt_stands_if_that_fails(tmp_path, connect, hosted):
-    connect(*shop.as_sqlite(tmp_path))
-    in_country = "```sql\nSELECT sum(total) AS takings\nFROM invoice WHERE country = '{}'\n```"
+def asked(folder, hosted, replies, *questions):
+    """The answers, and the requests for lookups."""
     hosted.model.strict = False
-    queries = [in_country.format("usa"), in_country.format("USA")]
-    queries += [f"```sql\n{shop.DOUBLE_COUNT};", "```sql\nSELECT nothing FROM line;"]
+    hosted.model.brain = lambda request: replies.pop(0) if "grammar" in request.body else '["python"]'
+    command = [sys.executable, "-c", PROGRAM, hosted.url, KEY, *questions]
+    *answers, _ = subprocess.check_output(command, cwd=folder, text=True).split("\f")
+    return answers, [each for each in hosted.model.requests if "grammar" in each.body]
+
+
+def test_it_gets_a_second_try_and_cannot_count_twice(tmp_path, connect, hosted):
+    connect(*shop.as_sqlite(tmp_path))
+    in_country = "SELECT SUM(invoice.total) WHERE customer.country = '{}';"
+    replies = [in_country.format("usa"), in_country.format("USA")]
+    replies += ["SELECT product.name, SUM(invoice.total);", "SELECT product.name, SUM(line.amount);"]
     # Python has no cue in either question, so its work goes to the one source.
-    hosted.model.brain = lambda request: queries.pop(0) if "grammar" in request.body else '["python"]'
-    command = [sys.executable, "-c", PROGRAM, hosted.url, KEY, "Takings in the usa?", "And in all?"]
-    first, second, _ = subprocess.check_output(command, cwd=tmp_path, text=True).split("\f")
-    asking, again, follow_up, _ = (each for each in hosted.model.requests if "grammar" in each.body)
-    assert "CREATE TABLE invoice" in asking.text and "SELECT" in asking.body["grammar"]
-    assert "The nearest is 'USA'" in again.text and first.startswith("Takings: 323.5\n")
-    assert "LEFT JOIN customer" in first and "No row" not in first and "Not traced" not in first
-    assert "country = 'USA';" in follow_up.text
-    assert ": 946\n" in second and "The sum of invoice.total may be wrong" in second
+    (first, second), requests = asked(tmp_path, hosted, replies, "Takings in the usa?", "And for each thing?")
+    asking, again, follow_up, mending = requests
+    assert "invoice(id, customer_id, issued date, total)" in asking.text and "query-shop" not in asking.text
+    assert all(each in asking.body["grammar"] for each in ('"invoice.total"', '"usa"', '"USA"'))
+    assert "Canada" not in asking.body["grammar"] + asking.text  # it is one row's
+    assert "The nearest is 'USA'" in again.text and first.startswith("Total: 323.5\n")
+    assert "where customer country is 'USA'" in first and "No row" not in first and "Not traced" not in first
+    assert in_country.format("USA") in follow_up.text and "Measure line.amount instead" in mending.text
+    assert "| Kettle | 273.5 |" in second
+
+
+def test_it_may_not_drop_a_value_that_the_data_lacks(tmp_path, connect, hosted):
+    connect(*shop.as_sqlite(tmp_path))
+    replies = ["SELECT COUNT(invoice) WHERE customer.country = 'Peru';", "SELECT COUNT(invoice);"]
+    (answer,), _ = asked(tmp_path, hosted, replies, "How many invoices in Peru?")
+    assert answer.startswith("No row of customer has country 'Peru'") and "Count of" not in answer
 
 
 @pytest.mark.parametrize(
-    ("dialect", "kind", "is_told"),
+    ("select", "arguments"),
     [
-        ("postgres", "numeric", False),
-        ("postgres", "timestamp with time zone", True),
-        ("mysql", "double", False),
-        ("mysql", "datetime", True),
+        (
+            "SELECT product.name, SUM(line.quantity) WHERE DURING(invoice.issued, '2025') AND "
+            "(product.name = 'a LIMIT 2' OR product.price > 5) ORDER BY SUM(line.quantity) DESC LIMIT 3;",
+            {
+                "measures": "SUM(line.quantity)",
+                "by": "product.name",
+                "where": "(product.name = 'a LIMIT 2' OR product.price > 5)",
+                "period": "2025 of invoice.issued",
+                "order": "SUM(line.quantity) DESC",
+                "limit": 3,
+            },
+        ),
+        ("```sql\nSELECT DISTINCT customer.country;\n```", {"by": "DISTINCT customer.country"}),
     ],
 )
-def test_it_is_told_how_to_write_dates_only_if_the_source_has_some(dialect, kind, is_told):
-    file = SourceFile(dialect=dialect, tables={"stall": {"columns": {"since": {"type": kind}}}})
-    described = describe_briefly(Catalog("market", file, ValuesFile()), "How many stalls?")
-    assert ("CURRENT_DATE" in described.fixed) is is_told
+def test_its_select_is_read_as_a_lookup(select, arguments):
+    assert as_arguments(select, catalog("postgres")) == arguments
+
+
+def test_the_grammar_has_no_rule_for_what_a_source_lacks():
+    rules = grammar_for(catalog("postgres"), ["product"], [], "Which cost over 30?")
+    used = set(re.findall(r"\w+", re.sub(r'"(?:[^"\\]|\\.)*"|\[[^]]*]|\{[\d,]+}', "", rules)))
+    assert used == {line.split()[0] for line in rules.splitlines()}
+    assert "DURING" not in rules and '"30"' in rules and "invoice" not in rules
 
 
 def test_an_example_is_answered_with_no_model_for_any_value_that_the_data_has(tmp_path, connect, hosted):

@@ -6,49 +6,62 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 
 from huddle.grounding.figures import asked_with_digits, read_figures
-from huddle.sql.catalog import Catalog, is_date, is_number, is_text
-from huddle.sql.guard import UnsafeSql
-from huddle.sql.lookup.names import Names, Word
-from huddle.sql.schema_prompt import ways_between
+from huddle.sql.catalog import Catalog, is_date, is_number, is_text, words_of
+from huddle.sql.lookup.names import Word
 
 _LONGEST_VALUE = 5  # in words
 _MOST_WORDS = 60
+_STEM = 5
 _RULES = r"""
-root ::= "SELECT " "DISTINCT "? item (", " item){0,5} where? having? order? limit? ";" | known
+root ::= "SELECT " "DISTINCT "? item (", " item){0,6} from where? group? having? order? limit? ";" | known
+from ::= " FROM " table alias? (" LEFT"? " JOIN " table alias? " ON " column " = " column){0,5}
+alias ::= " " [a-z] [a-z]? [a-z0-9]?
+of ::= [a-z] [a-z]? [a-z0-9]? "." | table "."
+name ::= [a-z] [a-z0-9_]{0,30}
 where ::= " WHERE " test (" AND " test){0,4}
+group ::= " GROUP BY " (column | grain | name) (", " (column | grain | name)){0,4}
 having ::= " HAVING " measure sign number
-order ::= " ORDER BY " (column | grain | measure) (" DESC" | " ASC")?
+order ::= " ORDER BY " key (", " key){0,2}
+key ::= (column | grain | measure | name) (" DESC" | " ASC")? " NULLS LAST"?
 limit ::= " LIMIT " count
-item ::= column | grain | measure
-grain ::= ("DAY" | "WEEK" | "MONTH" | "QUARTER" | "YEAR" | "WEEKDAY" | "HOUR" | fiscal) "(" date ")"
-measure ::= total ((" / " | " - ") total)? | "SHARE(" total (", " test)? ")" | "GROWTH(" total ")" | nested
-nested ::= "AVG(PER(" table ", " total "))"
-total ::= "COUNT(" table ")" | "COUNT(DISTINCT " column ")" | ("SUM(" | "AVG(") value ")" | extreme | metric
-extreme ::= ("MIN(" | "MAX(") (value | date) ")"
+item ::= (column | grain | measure) (" AS " name)?
+grain ::= "DATE_TRUNC('" (unit | fiscal) "', " date ")" | "EXTRACT(" part " FROM " date ")"
+part ::= "YEAR" | "QUARTER" | "MONTH" | "DOW" | "HOUR"
+measure ::= "100.0 * "? total " * 100.0"? ((" / " | " - " | " + ") total)?
+total ::= call (" FILTER (WHERE " test ")")? | metric
+call ::= "COUNT(" ("*" | table | "DISTINCT "? column | case) ")" | ("SUM(" | "AVG(") (value | case) ")" | end
+end ::= ("MIN(" | "MAX(") (value | date) ")"
+case ::= "CASE WHEN " test " THEN 1" " ELSE 0"? " END"
 value ::= amount ((" * " | " - " | " + " | " / ") amount){0,2} | "DAYS_BETWEEN(" date ", " date ")"
-test ::= plain | "(" plain " OR " plain ")" | "NOT "? "HAS(" table (", " plain (" AND " plain)?)? ")"
-plain ::= choice | text | during | value sign number | numeric " BETWEEN " number " AND " number | other
-other ::= column " IS " "NOT "? "NULL" | date sign date | numeric sign (number | numeric) | truth | filter
-text ::= free ((" = '" | " <> '") said "'" | " LIKE '" "%"? said "%"? "'")
-truth ::= flag " = " ("true" | "false")
-during ::= "DURING(" date ", '" period "')"
-sign ::= " = " | " <> " | " > " | " >= " | " < " | " <= "
+test ::= plain | "(" plain " OR " plain ")" | related
+related ::= column " NOT"? " IN (SELECT " "DISTINCT "? column from where? ")"
+plain ::= choice | text | when | numbers | column " IS " "NOT "? "NULL" | flag " = " truth | filter
+numbers ::= (numeric | value) sign (number | amount | scalar) | numeric " BETWEEN " number " AND " number
+scalar ::= "(SELECT " call from ")"
+text ::= free ((" = " | " <> ") said | " IN (" said (", " said)+ ")" | like pattern)
+like ::= " NOT"? (" LIKE " | " ILIKE ")
+pattern ::= "'" "%"? word "%"? "'"
+truth ::= "true" | "false" | "TRUE" | "FALSE"
+when ::= "DURING(" date ", '" period "')" | date sign (date | day | "CURRENT_DATE") | between | extract
+between ::= date " BETWEEN " day " AND " day
+extract ::= "EXTRACT(YEAR FROM " date ") = " year
+day ::= "'" year "-" [01] [0-9] "-" [0-3] [0-9] "'"
+sign ::= " = " | " <> " | " != " | " > " | " >= " | " < " | " <= "
 period ::= ("since " | "before " | "after ")? stretch | stretch " to " stretch | relative
 stretch ::= year ("-Q" [1-4] | "-H" [1-2] | "-" [01] [0-9] ("-" [0-3] [0-9])?)? | fy year ("-Q" [1-4])?
-relative ::= "today" | "yesterday" | ("this " | "last ") unit | "last " count " " unit "s"
-unit ::= "day" | "week" | "month" | "quarter" | "year" | fiscalunit
+relative ::= "today" | "yesterday" | ("this " | "last ") (unit | fiscal) | "last " count " " unit "s"
+unit ::= "day" | "week" | "month" | "quarter" | "year"
 """
+_TYPED = ("column", "numeric", "amount", "date", "flag", "free")  # these may follow a table or its alias
 
 
 def grammar_for(
     catalog: Catalog, tables: Sequence[str], words: Sequence[Word], said: str, known: Iterable[str] = ()
 ) -> str:
     """GBNF for a lookup on these tables. `said` has the values that it may use, and `known` whole replies."""
-    ways = {catalog.written(table): table for table in tables} | ways_between(catalog, tables)
-    ways |= {way: table for way in re.findall(r"(\S+)\.COLUMN", said) if (table := _end_of(catalog, way))}
     columns = [
-        (f"{way}.{catalog.quoted(name)}", table, name, about.type)
-        for way, table in ways.items()
+        (catalog.quoted(name), table, name, about.type)
+        for table in tables
         for name, about in catalog.tables[table].columns.items()
     ]
     own = {
@@ -59,13 +72,21 @@ def grammar_for(
     numbers += re.findall(r"\d+(?:\.\d+)?", said)
     years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", said) or [str(date.today().year - n) for n in (0, 1)]
     is_fiscal = bool(catalog.fiscal_start)
+    typed = [_literal(each, catalog) for each in _set_apart(said)]
+    named = values_named(catalog, tables, said)
     choices, free = [], list(dimensions)
     for written, table, name, kind in columns:
-        if values := [_literal(each, catalog) for each in catalog.seen(table, name).categories]:
-            one = f"({_any_of(values)})"
-            choices.append(f'{_any_of([written])} ((" = " | " <> ") {one} | " IN (" {one} (", " {one})+ ")")')
         seen = catalog.seen(table, name)
-        free += [written] if is_text(kind) and (seen.values or seen.partial or not values) else []
+        if seen.known and not seen.partial:  # what it lacks can still be asked for, and is then refused
+            own_values = [value for column, value in named if column == f"{catalog.written(table)}.{written}"]
+            one = (
+                f"({_any_of([*(_literal(each, catalog) for each in seen.categories), *own_values, *typed])})"
+            )
+            tests = f'(" = " | " <> " | " != ") {one} | " NOT"? " IN (" {one} (", " {one})* ")" | '
+            choices.append(f"of? {_any_of([written])} ({tests if one != '()' else ''}like pattern)")
+        elif is_text(kind):
+            free.append(written)
+    runs = [_literal(each, catalog) for each in _runs(said)]
     lists = {
         "table": map(catalog.written, tables),
         "column": [*(written for written, *_ in columns), *dimensions],
@@ -76,19 +97,20 @@ def grammar_for(
         "date": (written for written, *_, kind in columns if is_date(kind)),
         "flag": (written for written, *_, kind in columns if kind.startswith("bool")),
         "free": free,
-        "said": (_literal(each, catalog)[1:-1] for each in _values_in(said, catalog, tables)),
+        "said": [*runs, *typed, *(value for _, value in named)],
+        "word": (each[1:-1] for each in runs),
         "metric": own["metrics"],
         "filter": own["filters"],
         "number": ["0", "1", *numbers],
         "count": ["1", *(each for each in numbers if each.isdigit() and 0 < int(each) < 1000)],
         "year": years,
-        "fiscal": ["FISCAL_YEAR", "FISCAL_QUARTER"] if is_fiscal else [],
+        "fiscal": ["fiscal_year", "fiscal_quarter"] if is_fiscal else [],
         "fy": ["FY"] if is_fiscal else [],
-        "fiscalunit": ["fiscal year", "fiscal quarter"] if is_fiscal else [],
         "known": known,
     }
     rules = dict(line.split(" ::= ") for line in _RULES.strip().splitlines())
     rules |= {name: _any_of(listed) for name, listed in lists.items()} | {"choice": " | ".join(choices)}
+    rules |= {name: rules[name] and f"of? ({rules[name]})" for name in _TYPED}
     return "\n".join(f"{name} ::= {rule}" for name, rule in _without_empty(rules).items())
 
 
@@ -135,23 +157,34 @@ def _is_a_key(catalog: Catalog, table: str, column: str) -> bool:
     return [column] in [*(each.columns for each in about.keys[:1]), *(each.columns for each in about.links)]
 
 
-def _end_of(catalog: Catalog, way: str) -> str:
-    """The table at the end of a way that a refusal offered. Empty if it is none."""
-    try:
-        return Names(catalog, []).place(way.replace('"', "").replace("`", "").split(".")).table
-    except UnsafeSql:
-        return ""
+def values_named(catalog: Catalog, tables: Sequence[str], said: str) -> list[tuple[str, str]]:
+    """The columns and values, as SQL, that a question has the words of, or names a part of."""
+    asked, apart = _stems(said), [stems for each in _set_apart(said) if (stems := _stems(each))]
+    return [
+        (f"{catalog.written(table)}.{catalog.quoted(name)}", _literal(value, catalog))
+        for table in tables
+        for name in catalog.tables[table].columns
+        for value in catalog.seen(table, name).known
+        if len(value) > 1 and (own := _stems(value)) and (own <= asked or any(each <= own for each in apart))
+    ]
 
 
-def _values_in(said: str, catalog: Catalog, tables: Sequence[str]) -> list[str]:
-    """Each run of a few words of the question, and the data's own spelling of any that it has."""
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in words_of(text)}
+
+
+def _set_apart(said: str) -> list[str]:
+    """What is written as a name: in quotes, or with capitals where no sentence starts."""
+    quoted = re.findall(r"""(?<!\w)['"]([^'"\n]+)['"](?!\w)""", said)
+    return [*quoted, *re.findall(r"(?<=[\w,] )[A-Z][\w-]+(?: [A-Z][\w-]*)*", said)]
+
+
+def _runs(said: str) -> list[str]:
+    """Each run of a few words of a text."""
     words = list(re.finditer(r"[\w@#&+](?:\S*[\w+])?", said))[:_MOST_WORDS]
-    runs = [
+    runs = (
         said[first.start() : last.end()].removesuffix("'s")
         for place, first in enumerate(words)
         for last in words[place : place + _LONGEST_VALUE]
-    ]
-    runs = [each for each in runs if "\n" not in each] + re.findall(r"'([^'\n]+)'", said)
-    seen = (catalog.seen(table, name).known for table in tables for name in catalog.tables[table].columns)
-    folded = set(map(str.casefold, runs))
-    return [*runs, *(value for values in seen for value in values if value.casefold() in folded)]
+    )
+    return [each for each in runs if "\n" not in each]

@@ -1,8 +1,6 @@
 """A connected source's schema for a prompt, in few words, and the tool by which a model looks more up."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -24,9 +22,8 @@ _OF_A_COPY = "Here 7 / 2 is 3.5, and NULLs sort last."
 _OF_POSTGRES = "7 / 2 is 3, so cast before you divide. After DESC, write NULLS LAST."
 _WORDS_CHARACTERS = 4000
 _HOW_TO_ASK = (
-    "Prefer lookup-{name}, and write SQL only for what it cannot express. If the question could mean two "
-    "things that give different figures, and nothing here settles it, ask which, and end with each choice on "
-    "its own line as `- [ ] choice`."
+    "If the question could mean two things that give different figures, and nothing here settles it, ask "
+    "which, and end with each choice on its own line as `- [ ] choice`."
 )
 _DIALECTS = {"postgres": "PostgreSQL", "mysql": "MySQL"}
 
@@ -158,7 +155,7 @@ def guide_to(catalog: Catalog, question: str, *, small: bool) -> Guide:
     notes = "\n".join(filter(None, [catalog.file.notes, *(table.note for table in tables), *of_columns]))
     words = likely_words(catalog, question, _WORDS_CHARACTERS)
     fixed, for_question = (
-        [found.fixed, "" if small else _HOW_TO_ASK.format(name=catalog.name)],
+        [found.fixed, "" if small else _HOW_TO_ASK],
         [found.for_question],
     )
     (fixed if len(words) == len(catalog.definitions) else for_question).append(glossary(words))
@@ -242,17 +239,6 @@ def _quoted(value: str) -> str:
     return "'" + " ".join(value.replace("'", "''").splitlines()) + "'"
 
 
-def ways_between(catalog: Catalog, tables: Sequence[str]) -> dict[str, str]:
-    """The table behind each link that must be named, since it is one of several or leads back to its own."""
-    links = [(name, link) for name in tables for link in catalog.tables[name].links if link.to in tables]
-    times = Counter((name, link.to) for name, link in links)
-    return {
-        f"{catalog.written(name)}.{catalog.quoted(link.columns[0])}": link.to
-        for name, link in links
-        if times[name, link.to] > 1 or link.to == name
-    }
-
-
 def _written(catalog: Catalog, tables: list[str], question: str) -> str:
     """Tables in few words, for a small model."""
     lines = ["Tables:"]
@@ -269,7 +255,4 @@ def _written(catalog: Catalog, tables: list[str], question: str) -> str:
             for column, about in table.columns.items()
         ]
         lines.append(f"{catalog.written(name)}({', '.join(columns)}){remark(table.comment, table.note)}")
-    ways = ways_between(catalog, tables).items()
-    return "\n".join(
-        [*lines, *(f"{way}.X is the column X of that {catalog.written(to)}." for way, to in ways)]
-    )
+    return "\n".join(lines)

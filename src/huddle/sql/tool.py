@@ -140,7 +140,11 @@ def _lookup(name: str) -> BaseTool:
         coroutine=run,
         response_format="content_and_artifact",
         metadata={"needs_stack": True},
-        extras={"guide": _guide_maker(entry.through), "catalog": partial(catalog_to_query, name)},
+        extras={
+            "guide": _guide_maker(entry.through),
+            "through": entry.through,
+            "catalog": partial(catalog_to_query, name),
+        },
     )
 
 

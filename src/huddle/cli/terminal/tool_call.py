@@ -210,6 +210,7 @@ async def _run(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
         "tool": tool.name,
         "arguments": arguments,
         "result": result,
+        **({"sql": found.sql, "definitions": found.definitions} if found and found.sql else {}),
         "sample": bool(turn.used_sample),
         "notes": turn.notes,
         "attachments": turn.attachments,

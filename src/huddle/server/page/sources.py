@@ -161,7 +161,7 @@ def _value(value: Any) -> str | float | None:
 def _page_result(result: Result) -> dict[str, Any]:
     """A result as the page shows it. A stored table has only the rows that the model was shown."""
     return {
-        **result.model_dump(include={"id", "tool", "arguments", "fetched", "text"}),
+        **result.model_dump(include={"id", "tool", "arguments", "fetched", "text", "sql", "definitions"}),
         "fields": page_fields(result),
         "tables": [
             {"name": each.name, "handle": each.handle, **page_table(each.rows, each.total)}

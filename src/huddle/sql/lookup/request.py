@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 from huddle.sql.guard import UnsafeSql
 
 DESCRIPTION = """\
-Measure or list the {name} data. Write no joins: name columns as table.column, in SQL expressions. Each \
+Measure or list the {name} data. Prefer this to SQL, and keep SQL for what it cannot express.
+Write no joins: name columns as table.column, in SQL expressions. Each \
 aggregate is worked out on its own table, so no row is counted twice. A condition on a table below keeps the \
 rows that have such a row. Where two links lead to a table, name the way, as in trip.origin_id.city. Also:
 has(table, condition) and NOT has(table): whether a row has related rows.

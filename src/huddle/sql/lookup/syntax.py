@@ -50,6 +50,18 @@ def parse_order(text: str, catalog: Catalog) -> list[exp.Ordered]:
     return list(_parsed(f"SELECT ORDER BY {text}\n", text, "order", catalog).expressions)
 
 
+def parse_select(text: str, catalog: Catalog) -> exp.Select:
+    """A whole query, as a small model writes its lookup."""
+    check_text(text)
+    try:
+        query = sqlglot.parse_one(text, _DIALECTS[catalog.dialect])
+    except (SqlglotError, RecursionError):
+        query = None
+    if not isinstance(query, exp.Select) or query.ctes:
+        raise Refused("Write one simple SELECT.")
+    return query
+
+
 def as_sql(node: exp.Expr, catalog: Catalog) -> str:
     try:
         return node.sql(_DIALECTS[catalog.dialect], comments=False, unsupported_level=ErrorLevel.RAISE)

@@ -82,6 +82,11 @@ export function answerView(thread, answer, tree, onRegenerate) {
   const words = proseNodes(tree, behind);
   const problem = element("div");
 
+  const lookup = receipt?.tool_calls.filter(({ tool, ok }) => ok && tool.startsWith("lookup-")).at(-1);
+  /** @type {HTMLElement | undefined} */
+  const sql =
+    lookup && button("Show the SQL", () => sql && showCall(behind, lookup, sql), { class: "plain" });
+
   async function saveCase() {
     try {
       download("case.yaml", "application/yaml", (await about(behind, "case")).yaml);
@@ -104,6 +109,7 @@ export function answerView(thread, answer, tree, onRegenerate) {
       { class: "under" },
       receipt && receiptView(behind, receipt, button("Download as a test case", saveCase)),
       element("span", { class: "cheapest", hidden: true }, "Fewest tokens"),
+      sql,
       !isUnfinished(answer) && button("Regenerate", onRegenerate, { class: "plain when-idle when-last" }),
     ),
     problem,

@@ -3,7 +3,7 @@
 import { answerTable } from "./answer-table.js";
 import { post } from "./api.js";
 import { chartView } from "./chart.js";
-import { element } from "./dom.js";
+import { button, element } from "./dom.js";
 import { textOf } from "./progress.js";
 import { doubtWords, showMark } from "./source.js";
 
@@ -23,6 +23,7 @@ const PLAIN = /** @type {const} */ ([
   "hr",
   "blockquote",
 ]);
+const CHOICE = /^\[ \] +/;
 const AT_ONCE = 50;
 const LONGEST_UNBROKEN = 20;
 
@@ -76,6 +77,7 @@ export function proseNodes(tree, answer) {
         answer,
       );
     }
+    if (answer && node.tag === "li" && CHOICE.test(wordsIn(node))) return choice(wordsIn(node));
     if (node.tag === "img") return chartView(node.src ?? "", node.alt ?? "");
     if (node.tag === "a")
       return element("a", { href: node.href, target: "_blank", rel: "noreferrer" }, ...inside(node));
@@ -83,6 +85,24 @@ export function proseNodes(tree, answer) {
     return element(PLAIN.find((tag) => tag === node.tag) ?? "span", { start: node.start }, ...inside(node));
   });
   return nodes.map((node, place) => withPunctuation(node, nodes[place + 1]));
+}
+
+/**
+ * One of the meanings that the model asks the user to choose between.
+ * @param {string} item
+ */
+function choice(item) {
+  const detail = item.replace(CHOICE, "");
+  const choose = () => dispatchEvent(new CustomEvent("huddle:chosen", { detail }));
+  return element("li", { class: "choice" }, button(detail, choose, { class: "when-idle" }));
+}
+
+/**
+ * @param {Prose} node
+ * @returns {string}
+ */
+function wordsIn(node) {
+  return typeof node === "string" ? node : (node.children ?? []).map(wordsIn).join("");
 }
 
 /**

@@ -56,6 +56,7 @@ export async function resultParts(answer, result, sought) {
   return [
     sought && element("p", { class: "where" }, ...whereIn(result, sought)),
     ...first,
+    ...meaningParts(result, sought),
     ...callParts(result),
     rest.length > 0 && element("h3", {}, first.length ? "Also in this result" : "Its result"),
     ...rest,
@@ -145,14 +146,31 @@ async function litNumbers(text, figure) {
   return pieces.map((piece, place) => (place % 2 ? element("mark", {}, piece) : piece));
 }
 
+/**
+ * The firm's own definitions behind a figure, or behind the whole result.
+ * @param {Result} result
+ * @param {Sought} [sought]
+ */
+function meaningParts({ definitions: byColumn }, sought) {
+  const own = sought?.column ? [byColumn[sought.column], byColumn[""]] : Object.values(byColumn);
+  const lines = [...new Set(own.flatMap((each) => each?.split("\n") ?? []))];
+  if (!lines.length) return [];
+  return [
+    element("h3", {}, "Defined as"),
+    ...lines.map((line) => element("p", {}, element("code", {}, line))),
+  ];
+}
+
 /** @param {Result} result */
-function callParts({ tool, arguments: given, fetched }) {
+function callParts({ tool, arguments: given, fetched, sql }) {
   const when = new Date(fetched).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   return [
     element("h3", {}, "Fetched by ", element("code", {}, tool)),
     fetched &&
       element("p", { class: "quiet when" }, "It ran on ", element("time", { datetime: fetched }, when)),
     ...argumentParts(given),
+    sql && element("h4", {}, "The SQL that it ran"),
+    sql && element("pre", {}, sql),
   ];
 }
 

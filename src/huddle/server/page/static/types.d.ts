@@ -159,6 +159,8 @@ export interface Result {
   tool: string;
   arguments: Arguments;
   fetched: string;
+  sql: string;
+  definitions: Record<string, string>;
   fields: { name: string; heading: string; written: string; aside: boolean }[];
   tables: (Table & { name: string; handle: string })[];
   text: string;

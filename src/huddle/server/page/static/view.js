@@ -45,6 +45,7 @@ byId("stop").addEventListener("click", (event) => {
   for (const { conversation } of transcripts) if (conversation.progress) void conversation.stop();
   input.focus();
 });
+addEventListener("huddle:chosen", (event) => void ask(/** @type {CustomEvent} */ (event).detail));
 view.addEventListener("scroll", () => {
   isFollowing = view.scrollHeight - view.scrollTop - view.clientHeight < NEAR_THE_END;
 });
