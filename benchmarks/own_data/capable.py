@@ -3,8 +3,8 @@
     python -m benchmarks.own_data.capable SQL_EVAL ACME ROUND lookup|sql
 
 ACME is the dbt project of github.com/dbt-labs/semantic-layer-llm-benchmarking, with its questions in
-`questions.jsonl`. Both ways get what `connect --dbt` imports from it. The model is whoever answers the files in
-ROUND, as in `benchmarks.citations.ask`. An answer is right if one of its results holds the gold query's rows.
+`questions.jsonl`. Both ways get what `connect --dbt` imports from it. The model is whoever answers the files
+in ROUND, as in `benchmarks.citations.ask`. An answer is right if a result of its holds the gold rows.
 """
 
 import argparse
@@ -64,7 +64,7 @@ async def main(given, url_of):
     app.add_routes(relay.routes())
     await (runner := web.AppRunner(app)).setup()
     await web.TCPSite(runner, "127.0.0.1", port).start()
-    os.environ.update(offline_environment(), HUDDLE_HOME=str(Path("home").absolute()))
+    os.environ.update(offline_environment(), HUDDLE_HOME=str(given.home))
     os.environ.update(
         OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1", OPENAI_API_KEY=KEY, HUDDLE_MODEL_TIMEOUT="3000"
     )
@@ -102,4 +102,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     with databases(arguments.sql_eval) as urls, TemporaryDirectory() as project:
         os.chdir(project)
+        arguments.home = Path(project, ".home")
         asyncio.run(main(arguments, urls))

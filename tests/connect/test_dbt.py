@@ -181,7 +181,9 @@ def test_notes_keys_and_metrics_are_taken_and_the_rest_is_named(tmp_path, librar
     measures = "lendings, fines, days_out, unplaced_fines, regulars_fines, leeds_share"
     assert rows(database, catalog, measures=measures) == [(4, 15, 3, 0, 5, 0.5)]
     assert (None, 10) in rows(database, catalog, measures="fines", by="loans.readers.region")
-    refused = {"snowy", "twice_snowy", "mistyped", "fines_so_far", "circle", "misspelt", "weekly_rise"}
+    rises = rows(database, catalog, measures="weekly_rise", by="day", period="2025-03-08 to 2025-03-09")
+    assert [rise for _, rise in rises] == [1, None]
+    refused = {"snowy", "twice_snowy", "mistyped", "fines_so_far", "circle", "misspelt"}
     assert set(catalog.file.not_imported) == refused and not refused & set(catalog.metrics)
     for named in (
         "model stg_branches: the source has no such table",
@@ -289,7 +291,7 @@ def test_metricflows_cases_are_matched_or_refused(tmp_path, connect, database, b
     counts = Counter(kind for kind, _ in outcomes)
     print(counts, *(f"{times} {each}" for each, times in sorted(Counter(outcomes).items())), sep="\n")
     assert not [why for kind, why in outcomes if kind == "wrong"]
-    assert counts["matched"] >= 113
+    assert counts["matched"] >= 124
 
 
 @needs_outside

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from huddle.small.lookup import as_arguments
 from huddle.small.lookup_grammar import grammar_for
+from huddle.small.select import as_arguments
 from tests.connect import shop
 from tests.connect.assistant import edit
 from tests.connect.test_checks import catalog
@@ -44,44 +44,55 @@ def asked(folder, hosted, replies, *questions):
 
 def test_it_gets_a_second_try_and_cannot_count_twice(tmp_path, connect, hosted):
     connect(*shop.as_sqlite(tmp_path))
-    in_country = "SELECT SUM(invoice.total) WHERE customer.country = '{}';"
+    in_country = "SELECT SUM(i.total) FROM invoice i WHERE c.country = '{}';"
     replies = [in_country.format("usa"), in_country.format("USA")]
-    replies += ["SELECT product.name, SUM(invoice.total);", "SELECT product.name, SUM(line.amount);"]
+    replies += [f"SELECT p.name, SUM({each}) FROM product p GROUP BY 1;" for each in ("total", "amount")]
     # Python has no cue in either question, so its work goes to the one source.
     (first, second), requests = asked(tmp_path, hosted, replies, "Takings in the usa?", "And for each thing?")
     asking, again, follow_up, mending = requests
     assert "invoice(id, customer_id, issued date, total)" in asking.text and "query-shop" not in asking.text
-    assert all(each in asking.body["grammar"] for each in ('"invoice.total"', '"usa"', '"USA"'))
+    assert all(each in asking.body["grammar"] for each in ('"total"', "'USA'"))
     assert "Canada" not in asking.body["grammar"] + asking.text  # it is one row's
     assert "The nearest is 'USA'" in again.text and first.startswith("Total: 323.5\n")
-    assert "where customer country is 'USA'" in first and "No row" not in first and "Not traced" not in first
-    assert in_country.format("USA") in follow_up.text and "Measure line.amount instead" in mending.text
+    assert "where country is 'USA'" in first and "No row" not in first and "Not traced" not in first
+    assert (
+        "WHERE customer.country = 'USA';" in follow_up.text and "Measure line.amount instead" in mending.text
+    )
     assert "| Kettle | 273.5 |" in second
 
 
 def test_it_may_not_drop_a_value_that_the_data_lacks(tmp_path, connect, hosted):
     connect(*shop.as_sqlite(tmp_path))
-    replies = ["SELECT COUNT(invoice) WHERE customer.country = 'Peru';", "SELECT COUNT(invoice);"]
+    replies = [f"SELECT COUNT(*) FROM invoice{rest};" for rest in (" WHERE country = 'Peru'", "")]
     (answer,), _ = asked(tmp_path, hosted, replies, "How many invoices in Peru?")
-    assert answer.startswith("No row of customer has country 'Peru'") and "Count of" not in answer
+    assert "No row of customer has country 'Peru'" in answer and "Count of" not in answer
 
 
 @pytest.mark.parametrize(
     ("select", "arguments"),
     [
         (
-            "SELECT product.name, SUM(line.quantity) WHERE DURING(invoice.issued, '2025') AND "
-            "(product.name = 'a LIMIT 2' OR product.price > 5) ORDER BY SUM(line.quantity) DESC LIMIT 3;",
+            "SELECT p.name, SUM(p.quantity) AS n FROM line l JOIN product p ON p.id = l.id WHERE EXTRACT(YEAR "
+            "FROM issued) = 2025 AND (name = 'a LIMIT 2' OR price > 5) GROUP BY 1 "
+            "ORDER BY n DESC LIMIT 3;",
             {
                 "measures": "SUM(line.quantity)",
                 "by": "product.name",
                 "where": "(product.name = 'a LIMIT 2' OR product.price > 5)",
-                "period": "2025 of invoice.issued",
+                "period": "2025 of issued",
                 "order": "SUM(line.quantity) DESC",
                 "limit": 3,
             },
         ),
-        ("```sql\nSELECT DISTINCT customer.country;\n```", {"by": "DISTINCT customer.country"}),
+        ("```sql\nSELECT DISTINCT country FROM customer;\n```", {"by": "DISTINCT customer.country"}),
+        (
+            "SELECT c.name, COUNT(*) FROM customer c JOIN invoice i ON i.id = c.id GROUP BY c.name, i.total",
+            {"measures": "COUNT(invoice)", "by": "customer.name"},
+        ),
+        (
+            "SELECT name FROM customer WHERE id NOT IN (SELECT customer_id FROM invoice WHERE total > 5)",
+            {"by": "customer.name", "where": "NOT HAS(invoice, invoice.total > 5)"},
+        ),
     ],
 )
 def test_its_select_is_read_as_a_lookup(select, arguments):

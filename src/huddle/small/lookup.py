@@ -13,12 +13,13 @@ from huddle.middleware.model_call import Channel, call_model
 from huddle.middleware.prompt import Prompt
 from huddle.models.replies import tidy, was_cut_off
 from huddle.result import clipped
-from huddle.small.lookup_grammar import grammar_for, values_named
+from huddle.small.lookup_grammar import YEAR, grammar_for, values_named
 from huddle.small.nearness import nearest
 from huddle.small.select import as_arguments, as_select
 from huddle.small.wire import brief_turn
 from huddle.sql.catalog import Catalog
 from huddle.sql.lookup.definitions import glossary, likely_words
+from huddle.sql.raw import misfit_of
 from huddle.sql.schema_prompt import describe_briefly
 from huddle.turn.readable import escaped
 from huddle.turn.turn import current_turn
@@ -72,6 +73,7 @@ _EXAMPLES = (
 )
 _TEXT = r"'(?:[^']|'')*'"
 _TRY_AGAIN = "A first try had this mistake, so avoid it: {}"
+_LEFT_OUT = "That leaves out {}. Write the whole query again."
 _CHARACTERS = 400
 _WORDS_CHARACTERS = 900
 _SHOWN = 3
@@ -116,11 +118,31 @@ async def write_lookup(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
         )
     reply = await call_model(prompt, channel=channel, grammar=grammar)
     arguments = await asyncio.to_thread(as_arguments, reply.text, catalog)
+    if left_out := _left_out(arguments, task, named):
+        again = await call_model(
+            prompt.corrected(reply, _LEFT_OUT.format(" and ".join(left_out))),
+            channel=channel,
+            grammar=grammar,
+        )
+        mended = await asyncio.to_thread(as_arguments, again.text, catalog)
+        if len(_left_out(mended, task, named)) < len(left_out) and not misfit_of(catalog, mended):
+            reply, arguments = again, mended
+        if years := _left_out(arguments, task, []):
+            current_turn.get().note(f"This lookup does not use {' or '.join(years)} from your question.")
     first = [call["args"] for each in work if isinstance(each, AIMessage) for call in each.tool_calls]
     if first and _count_texts(arguments) < _count_texts(first[0]):
-        return AIMessage(escaped(complaint))  # with a filter dropped, it would answer some other question
+        current_turn.get().note(escaped(complaint))  # with a filter dropped, it would answer another question
+        return AIMessage("I could not look that up.")
     calls = [] if was_cut_off(reply) else [ToolCall(name=name, args=arguments, id=None)]
     return tidy(reply.model_copy(update={"content": "", "tool_calls": calls}), work)
+
+
+def _left_out(arguments: Mapping[str, Any], task: str, named: list[tuple[str, str]]) -> list[str]:
+    """The question's years that a lookup lacks, or else a value that it names, if the lookup has no text."""
+    call = " ".join(map(str, arguments.values()))
+    years = [each for each in dict.fromkeys(YEAR.findall(task)) if each not in call]
+    is_unused = len(named) == 1 and not _count_texts(arguments) and named[0][0].rpartition(".")[2] not in call
+    return years or [" = ".join(each) for each in named if is_unused]
 
 
 def _count_texts(arguments: Mapping[str, Any]) -> int:

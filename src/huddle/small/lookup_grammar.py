@@ -8,10 +8,14 @@ from datetime import date
 from huddle.grounding.figures import asked_with_digits, read_figures
 from huddle.sql.catalog import Catalog, is_date, is_number, is_text, words_of
 from huddle.sql.lookup.names import Word
+from huddle.sql.lookup.periods import LENGTHS
+from huddle.sql.source_files import MONTHS
 
+YEAR = re.compile(r"(?<![\d$£€,.])(?:19|20)\d\d(?!\d)")
 _LONGEST_VALUE = 5  # in words
 _MOST_WORDS = 60
 _STEM = 5
+_MONTH = re.compile(rf"\b(?:{'|'.join(f'{each[:3]}(?:{each[3:]})?' for each in MONTHS)})\b|\d[-/]\d", re.I)
 _RULES = r"""
 root ::= "SELECT " "DISTINCT "? item (", " item){0,6} from where? group? having? order? limit? ";" | known
 from ::= " FROM " table alias? (" LEFT"? " JOIN " table alias? " ON " column " = " column){0,5}
@@ -27,12 +31,12 @@ limit ::= " LIMIT " count
 item ::= (column | grain | measure) (" AS " name)?
 grain ::= "DATE_TRUNC('" (unit | fiscal) "', " date ")" | "EXTRACT(" part " FROM " date ")"
 part ::= "YEAR" | "QUARTER" | "MONTH" | "DOW" | "HOUR"
-measure ::= "100.0 * "? total " * 100.0"? ((" / " | " - " | " + ") total)?
+measure ::= total ((" - " | " + " | over) total)? | ("100.0 * " total | total " * 100.0") " / " total
 total ::= call (" FILTER (WHERE " test ")")? | metric
 call ::= "COUNT(" ("*" | table | "DISTINCT "? column | case) ")" | ("SUM(" | "AVG(") (value | case) ")" | end
 end ::= ("MIN(" | "MAX(") (value | date) ")"
 case ::= "CASE WHEN " test " THEN 1" " ELSE 0"? " END"
-value ::= amount ((" * " | " - " | " + " | " / ") amount){0,2} | "DAYS_BETWEEN(" date ", " date ")"
+value ::= amount ((" * " | " - " | " + " | " / ") amount){0,2} | days date ", " date ")"
 test ::= plain | "(" plain " OR " plain ")" | related
 related ::= column " NOT"? " IN (SELECT " "DISTINCT "? column from where? ")"
 plain ::= choice | text | when | numbers | column " IS " "NOT "? "NULL" | flag " = " truth | filter
@@ -42,14 +46,14 @@ text ::= free ((" = " | " <> ") said | " IN (" said (", " said)+ ")" | like patt
 like ::= " NOT"? (" LIKE " | " ILIKE ")
 pattern ::= "'" "%"? word "%"? "'"
 truth ::= "true" | "false" | "TRUE" | "FALSE"
-when ::= "DURING(" date ", '" period "')" | date sign (date | day | "CURRENT_DATE") | between | extract
+when ::= "DURING(" date ", '" period "')" | date sign (date | day) | between | extract
 between ::= date " BETWEEN " day " AND " day
 extract ::= "EXTRACT(YEAR FROM " date ") = " year
-day ::= "'" year "-" [01] [0-9] "-" [0-3] [0-9] "'"
+day ::= "'" year monthly "-" [0-3] [0-9] "'"
 sign ::= " = " | " <> " | " != " | " > " | " >= " | " < " | " <= "
-period ::= ("since " | "before " | "after ")? stretch | stretch " to " stretch | relative
-stretch ::= year ("-Q" [1-4] | "-H" [1-2] | "-" [01] [0-9] ("-" [0-3] [0-9])?)? | fy year ("-Q" [1-4])?
-relative ::= "today" | "yesterday" | ("this " | "last ") (unit | fiscal) | "last " count " " unit "s"
+period ::= open? stretch | stretch " to " stretch | relative
+stretch ::= year ("-Q" [1-4] | "-H" [1-2] | monthly ("-" [0-3] [0-9])?)? | fy year ("-Q" [1-4])?
+relative ::= recent | ("this " | "last ") span | "last " count " " span "s"
 unit ::= "day" | "week" | "month" | "quarter" | "year"
 """
 _TYPED = ("column", "numeric", "amount", "date", "flag", "free")  # these may follow a table or its alias
@@ -70,10 +74,12 @@ def grammar_for(
     dimensions = [_written(catalog, each.name) for each in words if each.kind == "dimensions"]
     numbers = [f"{each.value:.15g}" for each in read_figures(asked_with_digits(said))]
     numbers += re.findall(r"\d+(?:\.\d+)?", said)
-    years = re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", said) or [str(date.today().year - n) for n in (0, 1)]
+    asked = set(words_of(said))
+    has_a_month = bool(_MONTH.search(said))
     is_fiscal = bool(catalog.fiscal_start)
     typed = [_literal(each, catalog) for each in _set_apart(said)]
     named = values_named(catalog, tables, said)
+    years = YEAR.findall(said) or [str(date.today().year - back) for back in (0, 1) if has_a_month]
     choices, free = [], list(dimensions)
     for written, table, name, kind in columns:
         seen = catalog.seen(table, name)
@@ -107,9 +113,22 @@ def grammar_for(
         "fiscal": ["fiscal_year", "fiscal_quarter"] if is_fiscal else [],
         "fy": ["FY"] if is_fiscal else [],
         "known": known,
+        # It adds conditions that nobody asked for, so each of these forms needs its own word in the question.
+        "span": [each for each in LENGTHS if each.split("_")[-1] in asked and (is_fiscal or "_" not in each)],
+        "recent": [each for each in ("today", "yesterday") if each in asked],
+        "open": [
+            f"{each} "
+            for each in ("since", "before", "after")
+            if re.search(rf"(?i)\b{each} [\w ]{{0,20}}\d", said)
+        ],
+        "days": ["DAYS_BETWEEN("] if not asked & {"minute", "hour", "second"} else [],
+        "over": [] if "%" in said or asked & {"percent", "percentage"} else [" / "],
     }
     rules = dict(line.split(" ::= ") for line in _RULES.strip().splitlines())
-    rules |= {name: _any_of(listed) for name, listed in lists.items()} | {"choice": " | ".join(choices)}
+    rules |= {name: _any_of(listed) for name, listed in lists.items()} | {
+        "choice": " | ".join(choices),
+        "monthly": '"-" [01] [0-9]' if has_a_month else "",
+    }
     rules |= {name: rules[name] and f"of? ({rules[name]})" for name in _TYPED}
     return "\n".join(f"{name} ::= {rule}" for name, rule in _without_empty(rules).items())
 

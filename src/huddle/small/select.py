@@ -22,7 +22,11 @@ from huddle.sql.lookup.syntax import as_sql, call_of, conjuncts, parse_one, pars
 
 _CLAUSES = {"where": "WHERE", "by": "GROUP BY", "having": "HAVING", "order": "ORDER BY", "limit": "LIMIT"}
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_ENDS = {exp.EQ: "{}", exp.LTE: "until {}", exp.GT: "after {}"}  # a timestamp would miss the rest of that day
+_ENDS: dict[type[exp.Expr], str] = {
+    exp.EQ: "{}",
+    exp.LTE: "until {}",
+    exp.GT: "after {}",
+}  # a timestamp would miss the rest of that day
 
 
 def as_select(arguments: Mapping[str, Any], catalog: Catalog) -> str:
@@ -76,6 +80,10 @@ class _Select:
             for each in (args["order"].expressions if args.get("order") else [])
         ]
         grouped = [each for each in args["group"].expressions if not each.is_int] if args.get("group") else []
+        # It lists stray columns there. Only a key that keeps namesakes apart, or the sole groups, are meant.
+        grouped = [
+            each for each in grouped if len(measures) == len(items) or each.name.lower().endswith("id")
+        ]
         groups = [*(self._meant(each, is_a_group=True) for each in grouped), *items]
         by = ", ".join(dict.fromkeys(self._text(each) for each in groups if not reader.is_a_measure(each)))
         tests = [self._meant(each) for each in conjuncts(args["where"].this)] if args.get("where") else []
@@ -89,7 +97,7 @@ class _Select:
         limit = args["limit"].expression if args.get("limit") else None
         found = {
             "measures": ", ".join(map(self._text, measures)),
-            "by": f"DISTINCT {by}" if (args.get("distinct") or grouped) and not measures else by,
+            "by": f"DISTINCT {by}" if (args.get("distinct") or args.get("group")) and not measures else by,
             "period": period,
             "having": self._text(self._meant(args["having"].this)) if args.get("having") else "",
             "order": ", ".join(order) if by else "",
@@ -134,7 +142,8 @@ class _Select:
             return exp.Anonymous(
                 this=grain, expressions=[self._meant(given[1] if given else node.expression)]
             )
-        return exp.Paren(this=node.copy()).transform(self._swapped, copy=False).this
+        meant: exp.Expr = exp.Paren(this=node.copy()).transform(self._swapped, copy=False).this
+        return meant
 
     def _swapped(self, node: exp.Expr) -> exp.Expr:
         function, given = call_of(node)

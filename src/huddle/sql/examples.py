@@ -40,7 +40,10 @@ def _candidates(catalog: Catalog) -> Iterator[Suggestion]:
     home = _home_of(catalog, metric) or max(catalog.tables, key=lambda table: _interest(catalog, table))
     things, amount, count = _plural(catalog, home), _amount(catalog, home), f"count({catalog.written(home)})"
     if metric:
-        measure, figure = catalog.quoted(metric), spoken([metric])
+        measure, figure = (
+            catalog.quoted(metric),
+            f"the figure for {spoken([metric])}" if metric.endswith("s") else spoken([metric]),
+        )
     elif amount:
         measure = f"sum({_named(catalog, home, amount)})"
         figure = f"the total {spoken([amount]).removeprefix('total ')} of {things}".replace(

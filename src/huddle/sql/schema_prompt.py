@@ -51,7 +51,7 @@ def describe(catalog: Catalog, question: str) -> Description:
     if len(whole := _whole(catalog)) <= MAX_CHARACTERS:
         return Description(whole, named_values(catalog, question), tuple(catalog.tables), is_whole=True)
     heading = f"The likely tables, of {len(catalog.tables):,} in {catalog.name} {_LEGEND}:"
-    room = MAX_CHARACTERS - len(opening(catalog)) - len(heading)
+    room = MAX_CHARACTERS - len(_HOW_TO_ASK) - len(opening(catalog)) - len(heading)
     lines: dict[str, str] = {}
     for group in likely_tables(catalog, question):
         new = [table for table in group if table not in lines]

@@ -26,8 +26,6 @@ _HARMLESS = {"label", "meta", "group", "tags", "hidden", "time_granularity", "cr
 _REASONS = {
     "non_additive_dimension": "it takes only the first or last rows of each period",
     "join_to_timespine": "it adds a row for each period with no data (join_to_timespine)",
-    # previous() is not the same: it has no row for a period that has no data of its own.
-    "offset_window": "it looks back a fixed time (offset_window)",
     "offset_to_grain": "it looks back to the start of a period (offset_to_grain)",
     "use_approximate_percentile": "it is an approximate percentile",
 }
@@ -135,6 +133,12 @@ class Metrics:
         filters = (*filters, *used.filter)
         found = self.meaning(used.name, filters, within)
         text = found.sql.text if filters else self._catalog.quoted(used.name)
+        if used.offset_window:
+            if not (length := re.fullmatch(r"(\d+) +(day|week)s?", used.offset_window.strip().lower())):
+                raise NotTaken("only an offset_window of days or weeks is the same in a lookup")
+            if any(re.search("TimeDimension|metric_time", each) for each in filters):
+                raise NotTaken("it has both an offset_window and a filter on time")
+            text = f"moved({text}, '{length[1]} {length[2]}{'' if length[1] == '1' else 's'}')"
         return found._replace(sql=found.sql._replace(text=text))
 
     def _condition(self, filters: tuple[str, ...], home: Placed, when: str, within: tuple[str, ...]) -> str:

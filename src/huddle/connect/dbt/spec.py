@@ -57,6 +57,7 @@ class Metric(Entry):
     expr: Text = ""
     filter: Texts = []
     alias: str = ""
+    offset_window: str = ""
     agg: Lower = ""
     agg_time_dimension: str = ""
     percentile: float | None = None

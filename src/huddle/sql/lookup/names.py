@@ -78,6 +78,8 @@ class Names:
         word = self._words.get(spelt(name))
         if not way and word and word.name not in within and not self._owns(name):
             return word
+        if not (way or word or within) and (why := self._catalog.file.not_imported.get(spelt(name))):
+            raise Refused(f"{name} was not imported from dbt: {why}.")
         place = self.place(way) if way else self._place_of(name)
         word = self._words.get(spelt(f"{place.table}.{name}"))
         if word and word.name not in within:

@@ -104,9 +104,9 @@ class Query:
             select = f"SELECT grouped.*, {', '.join(totals)} FROM (\n{select}\n) AS grouped"
         return " CROSS JOIN ".join([f"(\n{select}\n) AS measured", *joined])
 
-    def _makes_groups(self, rows: Aggregate | _Rows) -> bool:
+    def _makes_groups(self, rows: Aggregate) -> bool:
         """The month after the last has a month before it, but is no group of its own."""
-        return not (rows.is_overall or (rows.back and self._lengths))
+        return not (rows.is_overall or (rows.back and self._lengths and not rows.is_moved))
 
     def _adding_up_to(self, total: Aggregate) -> str:
         """The column whose sum over the groups is this overall total, which saves a second pass."""
@@ -143,7 +143,10 @@ class Query:
         typed = ", ".join([*(f"part_1.{each}" for each in groups), *names, "0 AS is_current"])
         branches = [f"SELECT {typed} FROM {' CROSS JOIN '.join(tables)} WHERE 1 = 0"]
         for table, (_, rows, own) in zip(tables, parts, strict=True):
-            is_current = int(self._makes_groups(rows))
+            is_current = int(
+                not rows.back
+                or any(self._makes_groups(e) for e, name in self._aggregates.items() if name in own)
+            )
             columns = [*groups, *(name if name in own else "NULL" for name in names), str(is_current)]
             branches.append(f"SELECT {', '.join(columns)} FROM {table}")
         named = ",\n".join(f"{table} AS (\n{part[0]}\n)" for table, part in zip(tables, parts, strict=True))
@@ -317,6 +320,7 @@ class Query:
             if each.function == "sum" or each.inner:
                 columns = self._catalog.tables[many].columns
                 linked = {name for hop in hops_from(self._catalog)[many] for name in hop.columns}
+                linked |= {name for key in self._catalog.tables[many].keys[:1] for name in key.columns}
                 numbers = [f"{many}.{e}" for e in columns if is_number(columns[e].type) and e not in linked]
                 raise Refused(
                     f"A row of {each.home} can have several rows of {many}, so its values cannot be split "

@@ -21,7 +21,7 @@ _PLAIN = {"sum", "avg", "min", "max", "count", "corr", "stddev", "stddev_pop", "
 _PLAIN |= {"var_pop", "var_samp"}
 _RANKED = {"median", "percentile", "percentile_cont", "percentile_disc"}
 _AGGREGATES = {*_PLAIN, *_RANKED, "sum_each"}
-_OF_MEASURES = {"overall", "share", "previous", "change", "growth"}
+_OF_MEASURES = {"overall", "share", "previous", "change", "growth", "moved"}
 _DATE_PARTS = ("year", "quarter", "month", "day", "hour")
 _PASS_NULL_ON = (
     *(exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Like, exp.ILike, exp.Not, exp.Paren, exp.Neg),
@@ -215,7 +215,10 @@ class Reader:
             other = measure.with_aggregates(lambda each: replace(each, is_overall=True))
         else:
             length = read_length(more[0].name) if more else None
-            other = measure.with_aggregates(lambda each: replace(each, back=(*each.back, length)))
+            is_moved = function == "moved"
+            other = measure.with_aggregates(
+                lambda each: replace(each, back=(*each.back, length), is_moved=is_moved)
+            )
         hundred = "100.0" if self._catalog.dialect == "postgres" else "100e0"
         return {
             "share": Term.of(f"({hundred} * ", measure, " / NULLIF(", other, ", 0))"),

@@ -97,6 +97,7 @@ class Aggregate:
     conditions: tuple[Term, ...] = ()
     date: Term | None = None  # the one that its metric names
     back: tuple[Length | None, ...] = ()  # how far into the past it looks. None is one period.
+    is_moved: bool = False  # a period that has only its past rows is a group too
     is_overall: bool = False  # it is not split into groups
 
     def limited(self, conditions: tuple[Term, ...], date: Term | None = None) -> "Aggregate":

@@ -39,6 +39,7 @@ _OF_TWO = {
     "round": "{}",
     "days_between": "days from {} to {}",
     "previous": "{}, {} earlier",
+    "moved": "{}, {} earlier",
     "change": "change in {} over {}",
     "growth": "growth of {} over {} in %",
 }
