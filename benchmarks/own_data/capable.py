@@ -34,6 +34,7 @@ async def acme_cases(folder):
     for line in (folder / "questions.jsonl").read_text().splitlines():
         case = json.loads(line)
         sql = re.sub(r'DATE_DIFF\((\S+), (\S+), "day"\)', r"(\2::date - \1::date)", case["sql"])
+        sql = re.sub(r"#.*", "", sql)  # a comment there
         found = await run_sql("query-acme", sql, 5000)
         yield "acme", case["question"], [plain_rows(row.values() for row in found.rows)]
 
