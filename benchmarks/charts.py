@@ -15,9 +15,9 @@ import time
 from pathlib import Path
 
 from benchmarks.verdict import conclude
+from huddle.database.connection import use_database
 from huddle.settings import Settings, get_settings
 from huddle.sql.toolbox import use_toolbox
-from huddle.tools.charts.store import use_chart_database
 from tests.support.chat import call
 from tests.support.conversation import Conversation
 from tests.support.hosted import hosted_services
@@ -142,7 +142,7 @@ def main():
         get_settings.cache_clear()
         with filled_stack(Path(home), "sample") as stack:
             use_toolbox(stack.toolbox_url)
-            use_chart_database(stack.database_url)
+            use_database(stack.database_url)
             targets = asyncio.run(measure(hosted.model))
     conclude(targets)
 

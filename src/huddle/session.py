@@ -31,9 +31,11 @@ from huddle.models.local.fetch import announce_downloads
 from huddle.models.local.process import release_local_models
 from huddle.reply import OnEvent, OutputError, Reply, Table, tables_in
 from huddle.settings import Settings, choose_model, get_settings, is_local
+from huddle.sql.access import listed_viewer
 from huddle.stack import Stack, running_stack
 from huddle.stack.first_load import wait_for_data
 from huddle.team import Graph, Specialist, Team, load_team
+from huddle.team.turns import ASKER, Asker
 from huddle.team.typed_output import OUTPUT, TABLES
 from huddle.tools.traits import traits
 from huddle.turn.card import CHANGED
@@ -89,8 +91,14 @@ class Huddle:
     def team(self) -> Team:
         return self._own_team or load_team()
 
-    def thread(self, graph: str = "router", *, id: str | None = None, **context: Any) -> "Thread":
-        """Open a conversation on the named graph. Passing an earlier `id` continues that conversation."""
+    def thread(
+        self, graph: str = "router", *, id: str | None = None, user: str | None = None, **context: Any
+    ) -> "Thread":
+        """Open a conversation on the named graph. Passing an earlier `id` continues that conversation.
+
+        With `user`, it runs under that user's rules in `users.yaml`.
+        """
+        viewer = None if user is None else listed_viewer(user)
         if graph not in self._graphs:
             self._graphs[graph] = load_graph(graph, self._own_team)
         fresh = {"checkpointer": InMemorySaver(), "store": InMemoryStore()}
@@ -101,13 +109,16 @@ class Huddle:
         if compiled.context_schema is Context:
             reach = getattr(graph_module(graph), "reach", lambda team: team.names)(self.team)
             members = [member for member in self.team.chosen(chosen.get("team")) if member.name in reach]
-        thread = Thread(self, compiled, id or str(uuid4()), chosen, Team(members))
+        thread = Thread(self, compiled, id or str(uuid4()), chosen, Team(members).open_to(viewer))
+        thread.config["configurable"][ASKER] = Asker(user or "")
         thread.config["metadata"] = {"graph_id": graph}
         return thread
 
-    async def start(self, tools: Sequence[BaseTool | str], on_event: OnEvent = _unheard) -> None:
+    async def start(
+        self, tools: Sequence[BaseTool | str], on_event: OnEvent = _unheard, *, anyway: bool = False
+    ) -> None:
         """Start Postgres and Toolbox if these tools need them, and wait for any data that they read."""
-        if not any(traits(tool).needs_stack for tool in tools):
+        if not (anyway or any(traits(tool).needs_stack for tool in tools)):
             return
         async with self._starting:
             datasets = [dataset for dataset in datasets_read_by(tools) if dataset not in self._filled]
@@ -122,7 +133,8 @@ class Huddle:
 
     async def keep_threads(self) -> "ThreadSaver":
         """Keep threads from now on in Huddle's Postgres, with those of the current folder's project."""
-        from huddle.threads.database import ThreadDatabase, project_folder
+        from huddle.database.projects import project_folder
+        from huddle.threads.database import ThreadDatabase
 
         self._stack = self._stack or await self._held.enter_async_context(running_stack(fill=()))
         database = ThreadDatabase(self._stack.database_url, project_folder())
@@ -187,6 +199,11 @@ class Thread:
         self._is_ready = False
 
     @property
+    def user(self) -> str:
+        """Whose rules it runs under. Empty for the owner's own."""
+        return str(self.config["configurable"].get(ASKER, Asker("")).name)
+
+    @property
     def models(self) -> list[str]:
         """The names of the models that this thread may call."""
         if self._context is None:
@@ -200,7 +217,7 @@ class Thread:
             for name in filterfalse(is_local, self.models):
                 await chat_model(name)
             await asyncio.to_thread(announce_downloads, self.models)
-        await self._huddle.start(self.team.tools(), on_event)
+        await self._huddle.start(self.team.tools(), on_event, anyway=bool(self.user))  # to keep their usage
         self._is_ready = True
 
     async def ask(

@@ -4,9 +4,9 @@ import pytest
 
 from huddle.compare.cases import CompareError
 from huddle.compare.score import score
-from huddle.compare.summary import KNOWN
 from huddle.compare.tally import summarise
 from huddle.compare.trials import Journal, read_trials, sole_use
+from huddle.models.prices import KNOWN
 from tests.compare.records import SETUP, trial
 
 FIRST, SECOND = (trial("7 é", [7], repeat=repeat).model_dump_line() for repeat in (1, 2))

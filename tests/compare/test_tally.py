@@ -2,9 +2,10 @@ import pytest
 
 from huddle.compare.cases import CompareError
 from huddle.compare.score import score
-from huddle.compare.summary import KNOWN, read_prices
+from huddle.compare.summary import read_prices
 from huddle.compare.tally import summarise
 from huddle.compare.trials import Usage
+from huddle.models.prices import KNOWN
 from tests.compare.records import receipt, trial
 
 

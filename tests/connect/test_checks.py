@@ -7,8 +7,9 @@ from huddle.sql.fence import guarded_for
 from huddle.sql.guard import UnsafeSql
 from huddle.sql.joins import repeats
 from huddle.sql.mistakes import unknown_columns
-from huddle.sql.source_files import SourceFile, ValuesFile, read_file
+from huddle.sql.source_files import SourceFile, ValuesFile
 from huddle.sql.syntax_tree import Query
+from huddle.typed_yaml import read_file
 
 COLUMNS = {
     "customer": "id name email country",

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from huddle.connect import copies
-from huddle.sql.source_files import SourceFile, read_file
-from huddle.typed_yaml import check_quotes
+from huddle.sql.source_files import SourceFile
+from huddle.typed_yaml import check_quotes, read_file
 from tests.support.server import HUDDLE
 
 HOURS = "User,Hours,Days\nal,5,4\njo,,1\ned,3,2\n"

@@ -2,11 +2,11 @@
 
 import pytest
 
+from huddle.database.connection import use_database
 from huddle.middleware import model_call
 from huddle.settings import get_settings
 from huddle.sql.toolbox import use_toolbox
 from huddle.tools import http
-from huddle.tools.charts.store import use_chart_database
 from tests.support.errands import ERRANDS
 from tests.support.hosted import hosted_services
 from tests.support.playbook import Playbook
@@ -47,9 +47,9 @@ def model(hosted, sample_stack):
     """The stand-in model, following the playbook until a test scripts it, with the sample behind Toolbox."""
     hosted.model.brain = Playbook(*ERRANDS)
     use_toolbox(sample_stack.toolbox_url)
-    use_chart_database(sample_stack.database_url)
+    use_database(sample_stack.database_url)
     yield hosted.model
-    use_chart_database(None)
+    use_database(None)
     use_toolbox(None)
 
 

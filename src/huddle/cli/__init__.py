@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from huddle.cli.commands import chat, compare, connect, serve, setup
+from huddle.cli.commands import chat, compare, connect, serve, setup, users
 from huddle.cli.terminal.console import describe, plain_errors
 from huddle.environment import load_dotenv
 
@@ -28,6 +28,8 @@ for command in (
     compare.compare,
     serve.init,
     serve.serve,
+    users.users,
+    users.usage,
 ):
     app.command()(plain_errors()(command))
 

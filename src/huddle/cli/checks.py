@@ -11,6 +11,7 @@ from langchain_core.tools import BaseTool
 from huddle.cli.terminal.console import Loop, describe, known_errors
 from huddle.context import Context
 from huddle.database.copies import CopyOfAnother, left_behind, ownerless
+from huddle.database.projects import lost_threads
 from huddle.domains import datasets_read_by
 from huddle.middleware.model_call import Channel, call_model
 from huddle.middleware.prompt import Prompt
@@ -18,13 +19,13 @@ from huddle.models.hosted import UNKNOWN_CONTEXT, ModelFailure, hosted_model
 from huddle.models.local.fetch import announcement, check_memory, refuse_if_unfetchable
 from huddle.models.local.names import LocalModelError, local_model
 from huddle.settings import Settings, get_settings, is_local
+from huddle.sql.access import checked_users
 from huddle.sql.config import toolbox_config
 from huddle.sql.toolbox import call_toolbox, remote_tool, served_tools
 from huddle.stack import running_stack
 from huddle.stack.health import source_faults
 from huddle.state import State
 from huddle.team import load_team, step, turn_graph
-from huddle.threads.projects import lost_threads
 from huddle.tools.errors import ToolFailure
 from huddle.tools.mcp import McpServer
 from huddle.tools.traits import traits
@@ -55,6 +56,13 @@ def checks(loop: Loop) -> Iterator[Check]:
         return
     tools: list[BaseTool | str] = list(toolbox_config().tools)
     models, servers = [Context().model_name(lead=lead) for lead in (False, True)], {}
+    try:
+        if users := checked_users():
+            yield Check(
+                "ok", "Users", f"{len(users.users):,} listed. `huddle users` shows what each can see."
+            )
+    except ValueError as error:
+        yield Check("FAIL", "Users", f"{describe(error)} Nobody with a key is let in until that is mended.")
     try:
         team = load_team()
     except known_errors() as error:

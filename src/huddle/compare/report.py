@@ -13,11 +13,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from huddle.compare.score import score
 from huddle.compare.statistics import fewest_cases
-from huddle.compare.summary import Comparison, Detail, Prices, Recommendation, Stats, Summary
+from huddle.compare.summary import Comparison, Detail, Recommendation, Stats, Summary
 from huddle.compare.tally import summarise
 from huddle.compare.trials import FILE_NAME, Event, ScoredTrial, Trial, read_trials
 from huddle.graphs import descriptions
 from huddle.locks import make_private, writing
+from huddle.models.prices import Prices
 from huddle.settings import is_local
 
 KINDS = {

@@ -7,9 +7,7 @@ from pydantic import BaseModel
 
 from huddle.compare.cases import SHAPES, CompareError
 from huddle.compare.trials import FORMAT, Setup
-
-Prices = dict[str, tuple[float, float]]  # US dollars for a million tokens in, and out
-KNOWN: Prices = {"gpt-6-luna": (0.10, 0.50)}
+from huddle.models.prices import KNOWN, Prices
 
 
 class Stats(BaseModel):

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeVar
 from huddle.compare import statistics
 from huddle.compare.cases import SHAPES, CompareError
 from huddle.compare.statistics import recommend
-from huddle.compare.summary import Comparison, Detail, GraphSummary, Prices, Stats, Summary
+from huddle.compare.summary import Comparison, Detail, GraphSummary, Stats, Summary
 from huddle.compare.trials import ScoredTrial, Setup
 from huddle.graphs import TEAM_GRAPHS
+from huddle.models.prices import Prices
 
 BASELINE = "react"
 

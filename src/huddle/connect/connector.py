@@ -36,19 +36,12 @@ from huddle.settings import get_settings
 from huddle.sql.catalog import Catalog, check_leave_out
 from huddle.sql.lookup.definitions import mistakes_in
 from huddle.sql.origins import Origin, origins_in, stamps
-from huddle.sql.source_files import (
-    Options,
-    SourceFile,
-    ValuesFile,
-    mistake_at,
-    read_file,
-    source_path,
-    values_path,
-)
+from huddle.sql.source_files import Options, SourceFile, ValuesFile, source_path, values_path
 from huddle.stack import StackError
 from huddle.stack.hold import hold_database
 from huddle.stack.toolbox import prepare_database, try_source
 from huddle.team.loader import outdated_examples
+from huddle.typed_yaml import mistake_at, read_file
 
 _VALUES_HEADER = (
     "# Sampled by `huddle connect`. A prompt lists `categories` and `period`; `values` only when a question "

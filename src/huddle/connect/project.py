@@ -17,10 +17,11 @@ from huddle.connect.entries import entries_in, variable
 from huddle.locks import make_private, write_private, writing
 from huddle.settings import shipped_file
 from huddle.sql.catalog import Catalog
-from huddle.sql.source_files import FOLDER, SourceFile, read_file, source_path
+from huddle.sql.source_files import FOLDER, SourceFile, source_path
 from huddle.team.loader import shipped_specialists, specialists_in
 from huddle.team.roster import RESERVED_NAMES
 from huddle.team.specialist import NAME, NAME_RULE
+from huddle.typed_yaml import read_file
 
 _PRIVATE = (".env", f"{FOLDER}/*.values.yaml", f"{FOLDER}/.*.found.json")
 _NAMES_IN_DESCRIPTION = 12

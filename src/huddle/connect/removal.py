@@ -24,9 +24,10 @@ from huddle.database.copies import (
 )
 from huddle.settings import get_settings
 from huddle.sql.catalog import Catalog
-from huddle.sql.source_files import SourceFile, ValuesFile, read_file, source_path, values_path
+from huddle.sql.source_files import SourceFile, ValuesFile, source_path, values_path
 from huddle.stack.hold import hold_database
 from huddle.team.loader import tools_named_in
+from huddle.typed_yaml import read_file
 
 _KEPT_FOLDER = "disconnected"
 

@@ -18,6 +18,7 @@ from huddle.middleware.model_call import ending_if_it_has_acted
 from huddle.tools.traits import Traits, traits
 from huddle.turn.budget import BudgetSpent
 from huddle.turn.sentences import Wording
+from huddle.users import Viewer
 
 # Agents are compiled once, and each run brings its own model.
 NO_MODEL = cast(BaseChatModel, init_chat_model())
@@ -59,6 +60,10 @@ class Job:
     wordings: Mapping[str, Wording] = field(default_factory=dict)  # by tool
     # The values that a parameter can take, by tool and parameter.
     names: Mapping[tuple[str, str], Callable[[], Names]] = field(default_factory=dict)
+    stands_for: Sequence[str] = ()  # the specialists whose tools it has
+
+    def is_open_to(self, viewer: Viewer) -> bool:
+        return all(map(viewer.may_consult, self.stands_for))
 
     def is_leaf(self, tool: str) -> bool:
         """Whether this is an ordinary tool, with results that can be cited: not a handover or delegation."""

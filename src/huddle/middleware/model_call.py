@@ -18,6 +18,7 @@ from langgraph.errors import GraphBubbleUp
 
 from huddle.backoff import Backoff
 from huddle.grounding.marks import without_marks
+from huddle.middleware.allowance import within_the_cap
 from huddle.middleware.braces import filled, shown_so_far
 from huddle.middleware.prompt import Prompt
 from huddle.middleware.request import Request
@@ -90,7 +91,9 @@ async def call_model(
     turn = current_turn.get()
     is_the_leads, channel = channel is None, channel or Channel(turn.context.model_name(lead=True))
     name, small = channel.name, channel.is_small
-    prompt = prompt.instructed(turn.instructions, small=small)
+    prompt = prompt.instructed(
+        turn.instructions, turn.viewer.introduction() if turn.viewer else "", small=small
+    )
     options: dict[str, Any] = {}
     if small:  # it would copy marks that it does not understand
         earlier = [[asked, without_marks(said)] for asked, said in prompt.earlier]
@@ -110,7 +113,8 @@ async def call_model(
             prompt = prompt.ending_with(LAST_CALL)
         sent = wire.as_text(prompt) if small else prompt
         with ending_if_it_has_acted() if is_the_leads else nullcontext():
-            reply = await _with_retries(turn, channel, sent, options, streams)
+            async with within_the_cap(turn, name, sent) as replies:
+                replies.append(reply := await _with_retries(turn, channel, sent, options, streams))
         charge(turn, f"{LOCAL}:{title_of(name)}" if channel.is_local else name, reply)
     reply = tidy(wire.read_reply(reply) if small and tools else reply, prompt.work)
     if not (reply.tool_calls or shape or grammar or must_call):

@@ -55,12 +55,12 @@ class Prompt:
         task = "\n\n".join(filter(None, [today, self.tables, self.task]))
         return [*self.opening(), *_as_messages(self.earlier), HumanMessage(task), *self.work]
 
-    def instructed(self, by_client: str, *, small: bool) -> "Prompt":
-        """Add the team's persona above the system prompt, and a client's instructions beneath it.
+    def instructed(self, by_client: str, of_user: str, *, small: bool) -> "Prompt":
+        """Add the team's persona above the system prompt, and below it the user and a client's words.
 
         For a small model the instructions go with the task, so that its cached examples stay valid.
         """
-        added = by_client and _FROM_THE_CLIENT + by_client
+        added = "\n\n".join(filter(None, [of_user, by_client and _FROM_THE_CLIENT + by_client]))
         system = "\n\n".join(filter(None, [persona(), self.system, "" if small else added]))
         task = "\n\n".join(filter(None, [added if small else "", self.task]))
         return replace(self, system=system, task=task)

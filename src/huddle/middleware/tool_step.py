@@ -17,11 +17,13 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import TracePolicy, omit_payload
 from pydantic import ValidationError
 
+from huddle.middleware.allowance import admit
 from huddle.middleware.brief import Job, with_its_tool
 from huddle.middleware.loops import REPEATED, Round, is_repeat, rounds
 from huddle.models.replies import refusal_of_call
 from huddle.result import Result, compact_json, is_rows, own_rows, parsed
 from huddle.settings import get_settings
+from huddle.sql.access import may_call
 from huddle.state import ToolCallLine, storable
 from huddle.tools.errors import DatabaseDown, ToolFailure, ToolRefusal, ToolUnavailable
 from huddle.tools.traits import traits
@@ -50,6 +52,9 @@ class ToolStep(AgentMiddleware[AgentState[Any], Job]):
             return failed(
                 call, f"You have no tool named {call['name']}. Yours are: {', '.join(job.tools) or 'none'}."
             )
+        viewer = current_turn.get().viewer and await admit(current_turn.get())
+        if viewer and job.is_leaf(tool.name) and not (may_call(viewer, tool) and job.is_open_to(viewer)):
+            return failed(call, viewer.refusal or f"{viewer.name} may not use {tool.name}.", suits_user=True)
         history = rounds(request.state["messages"])
         if refusal := refused(job, call, history):
             return refusal

@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from huddle.database.connection import Unreachable
 from huddle.server import auth, charts, page, readiness, threads  # noqa: F401
 from huddle.server.auth import authenticate
 from huddle.server.inside import servers_store
@@ -58,6 +60,7 @@ async def lifespan(_: FastAPI) -> AsyncIterator[None]:
 
 # FastAPI's own pages would hide the Agent Server's /docs and /openapi.json.
 app = FastAPI(lifespan=lifespan, openapi_url=None)
+app.add_exception_handler(Unreachable, lambda _, error: JSONResponse({"detail": str(error)}, 503))
 app.include_router(charts.router)
 app.include_router(page.router)
 app.include_router(readiness.router)

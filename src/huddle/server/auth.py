@@ -1,5 +1,6 @@
 """Who a request is from, and what it may touch. `langgraph.json` names this file's `auth`."""
 
+import asyncio
 import hashlib
 import hmac
 import os
@@ -14,6 +15,8 @@ from starlette.types import Scope
 
 from huddle.environment import is_loopback
 from huddle.settings import get_settings
+from huddle.sql.access import current_viewer
+from huddle.users import Viewer, acting_for, current_user
 
 auth = Auth()
 
@@ -48,7 +51,14 @@ async def authenticate(headers: Mapping[Any, Any]) -> Auth.types.MinimalUserDict
         raise Auth.exceptions.HTTPException(
             401, "Send a valid key as `Authorization: Bearer KEY` or `X-Api-Key: KEY`."
         )
+    if (viewer := await _viewer(matches[0])) and viewer.refusal:
+        raise Auth.exceptions.HTTPException(403, viewer.refusal)
     return {"identity": matches[0]}
+
+
+async def _viewer(name: str) -> Viewer | None:
+    with acting_for(name):
+        return await asyncio.to_thread(current_viewer)
 
 
 async def is_authenticated(scope: Scope) -> bool:
@@ -109,10 +119,19 @@ async def caller(request: Request, response: Response) -> str:
         user = await authenticate(dict(request.scope["headers"]))
     except Auth.exceptions.HTTPException as refusal:
         raise HTTPException(refusal.status_code, refusal.detail) from None
-    return user["identity"] if get_settings().api_keys else ""
+    current_user.set(user["identity"] if get_settings().api_keys else "")
+    return current_user.get()
 
 
 Caller = Annotated[str, Depends(caller)]
+
+
+async def admin(user: Caller) -> str:
+    """Refuse anyone but an admin, or the only user of a server."""
+    viewer = await _viewer(user)
+    if not (viewer.is_admin if viewer else len(dict(get_settings().users_and_keys())) <= 1):
+        raise HTTPException(403, "This is for an admin. `users.yaml` says who is one.")
+    return user
 
 
 def _header(headers: Mapping[Any, Any], name: str) -> bytes:

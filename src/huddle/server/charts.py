@@ -13,8 +13,7 @@ from huddle.tools.errors import ToolFailure, ToolUnavailable
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "private, max-age=31536000, immutable"}
 
 router = APIRouter()
-_connections = asyncio.Semaphore(4)  # so that a flood of requests cannot use up Postgres's connections
-_redrawing = asyncio.Semaphore(1)  # or the workers that draw charts for runs
+_redrawing = asyncio.Semaphore(1)  # so that a flood of requests cannot hold the workers that draw for runs
 
 
 @router.get("/charts/{chart_id}.png")
@@ -32,8 +31,7 @@ async def chart(chart_id: str, narrow: bool = False, dark: bool = False) -> Resp
 
 async def kept_chart(chart_id: str) -> Chart:
     try:
-        async with _connections:
-            kept = await load_chart(chart_id)
+        kept = await load_chart(chart_id)
     except ToolUnavailable as error:
         raise HTTPException(503, str(error)) from None
     if kept is None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -19,11 +19,12 @@ from huddle.sql.source_files import (
     SourceFile,
     Table,
     ValuesFile,
-    read_file,
     source_path,
     values_path,
 )
+from huddle.typed_yaml import file_version, read_file
 
+RULED_ROW = "huddle_0"
 CACHED_CATALOGS = 128  # the size of caches keyed by catalog; each edit of a source makes a new one
 
 _TEXT = re.compile(r"text|char|enum|citext")
@@ -31,10 +32,15 @@ _NUMBER = re.compile(r"(?:big|small|tiny|medium)?int(?:eger)?\b|numeric|decimal|
 
 
 class Catalog:
-    def __init__(self, name: str, file: SourceFile, seen: ValuesFile) -> None:
-        self.name, self.file, self.dialect = name, file, file.dialect
+    def __init__(
+        self, name: str, file: SourceFile, seen: ValuesFile, rows: Mapping[str, str] | None = None
+    ) -> None:
+        """For a user, `rows` has each table that is open, with the condition on `RULED_ROW` if it has one."""
+        self.name, self.file, self.dialect, self.values, self.rows = name, file, file.dialect, seen, rows
         shown = {table: self._shown_columns(table) for table in file.tables if not self._is_hidden(table)}
-        shown = {table: columns for table, columns in shown.items() if columns}
+        shown = {
+            table: columns for table, columns in shown.items() if columns and (rows is None or table in rows)
+        }
         self.tables = {table: _within(file.tables[table], shown[table], shown) for table in shown}
         self.stamps = seen.files
         self.metrics = file.metrics
@@ -46,6 +52,18 @@ class Catalog:
 
     def seen(self, table: str, column: str) -> Seen:
         return self._seen.get(table, {}).get(column) or Seen()
+
+    def rule_for(self, table: str) -> str:
+        return self.rows[table] if self.rows else ""
+
+    @cached_property
+    def is_ruled(self) -> bool:
+        return any(map(self.rule_for, self.tables))
+
+    @cached_property
+    def known_values(self) -> set[str]:
+        columns = ((table, column) for table, about in self.tables.items() for column in about.columns)
+        return {value for table, column in columns for value in self.seen(table, column).known}
 
     def place(self, table: str) -> tuple[str, str]:
         """A table's schema and its bare name."""
@@ -130,7 +148,7 @@ _loaded: dict[Path, tuple[object, Catalog]] = {}
 def load_catalog(project: Path, name: str) -> Catalog:
     """Load a connected source's catalog from its files, which are read again only when one has changed."""
     path, values = source_path(project, name), values_path(project, name)
-    version = _version(path), _version(values)
+    version = file_version(path), file_version(values)
     if path not in _loaded or _loaded[path][0] != version:
         file = read_file(SourceFile, path)
         check_leave_out(file, f"{path}: leave_out")
@@ -139,11 +157,11 @@ def load_catalog(project: Path, name: str) -> Catalog:
     return _loaded[path][1]
 
 
-def check_leave_out(file: SourceFile, where: str) -> None:
+def check_leave_out(file: SourceFile, where: str, *, wildcards_too: bool = False) -> None:
     """Refuse a `leave_out` name that matches nothing, since a typo would expose what it was meant to hide."""
     for pattern in file.leave_out:
         alone = file.model_copy(update={"leave_out": [pattern]})
-        if "*" not in pattern and not any(
+        if (wildcards_too or "*" not in pattern) and not any(
             alone.leaves_out(name, column) for name, table in file.tables.items() for column in table.columns
         ):
             columns = [f"{name}.{column}" for name, table in file.tables.items() for column in table.columns]
@@ -197,11 +215,3 @@ def _within(table: Table, columns: list[str], shown: dict[str, list[str]]) -> Ta
     keys = [key for key in table.keys if set(key.columns) <= set(columns)]
     kept = {name: table.columns[name] for name in columns}
     return table.model_copy(update={"columns": kept, "links": links, "keys": keys})
-
-
-def _version(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return ()
-    return status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns

@@ -11,8 +11,8 @@ import yaml
 from huddle.settings import tools_file
 from huddle.sql.guard import cannot_write
 from huddle.sql.lookup.request import Lookup
-from huddle.sql.source_files import refuse_repeated_keys, source_path
-from huddle.typed_yaml import check_quotes
+from huddle.sql.source_files import source_path
+from huddle.typed_yaml import check_quotes, refuse_repeated_keys
 
 MAX_FILE_BYTES = 1_000_000
 ALLOW_PRIVATE_ADDRESS = (

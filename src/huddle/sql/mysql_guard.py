@@ -17,7 +17,7 @@ from sqlglot.generator import Generator
 from sqlglot.generators.mysql import MySQLGenerator
 from sqlglot.parsers.mysql import MySQLParser
 
-from huddle.sql.catalog import Catalog
+from huddle.sql.catalog import RULED_ROW, Catalog
 from huddle.sql.guard import QUERY_SECONDS, UnsafeSql, check_text
 from huddle.sql.syntax_tree import real_tables
 
@@ -57,6 +57,7 @@ _BEFORE_BRACKETS = """
 _ALLOWED = FUNCTIONS | frozenset(_BEFORE_BRACKETS.split())
 _NOT_READING = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor, exp.Hint)
 _VARIABLES = (exp.Parameter, exp.SessionParameter, exp.Placeholder, exp.PropertyEQ)
+_ALL_ROWS = 2**63 - 1
 # Limits for one statement. Each engine takes the other's for a comment.
 _MARIADB_LIMITS = (
     f"/*M! SET STATEMENT tx_read_only=1, max_statement_time={QUERY_SECONDS}, "
@@ -239,7 +240,11 @@ def _fence(node: exp.Table, catalog: Catalog, names: set[str] | None, *, is_bare
     wanted = [each for each in catalog.tables[table].columns if names is None or each.lower() in names]
     columns: list[exp.Expr] = [exp.column(column, quoted=True) for column in wanted]
     bare = exp.table_(name, db=schema, quoted=True)
-    source = bare if is_bare else exp.select(*columns or [exp.true()]).from_(bare).subquery()
+    select = exp.select(*columns or [exp.true()]).from_(bare.copy())
+    if rule := catalog.rule_for(table):
+        # A LIMIT keeps the query's own conditions outside, where none can fail on a hidden row.
+        select = select.from_(bare.as_(RULED_ROW)).where(exp.var(rule)).limit(_ALL_ROWS)
+    source = bare if is_bare else select.subquery()
     source.set("alias", alias)
     source.set("joins", node.args.get("joins"))
     node.replace(source)

@@ -1,7 +1,7 @@
 """Keep a PostgreSQL query to a catalog's tables and columns, and run it read-only within a time limit.
 
 Each table is replaced by a subquery of its catalogued columns. So no name, `*` or whole row reaches a column
-that is left out, or one that was added to the table later.
+that is left out, or one that was added to the table later. A user's rule on its rows goes in that subquery.
 
 Toolbox sends only one statement, so the limits are set in a WHERE around the query. It depends on no row, so
 Postgres evaluates it before the query starts.
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from pglast.parser import scan
 
 from huddle.result import Row
-from huddle.sql.catalog import Catalog
+from huddle.sql.catalog import RULED_ROW, Catalog
 from huddle.sql.guard import FUNCTIONS, QUERY_SECONDS, UnsafeSql, bounded, check_select, one_select, walk
 from huddle.tools.errors import ToolFailure
 
@@ -95,7 +95,13 @@ def fenced(sql: str, catalog: Catalog) -> Fenced:
     for node, table in sources:
         columns = _wanted(list(catalog.tables[table].columns), node, nodes)
         select = f"SELECT {', '.join(map(catalog.quoted, columns))} FROM"
-        _replace(text, node, select, catalog.written(table, in_full=True), catalog, samples.get(id(node)))
+        source = catalog.written(table, in_full=True)
+        if rule := catalog.rule_for(table):
+            if id(node) in samples:
+                raise UnsafeSql(f"TABLESAMPLE cannot be used on {table}.")
+            # OFFSET 0 keeps the query's own conditions outside, where none can fail on a hidden row.
+            source += f" AS {RULED_ROW} WHERE {rule} OFFSET 0"
+        _replace(text, node, select, source, catalog, samples.get(id(node)))
     as_grouped, tables = str(text), {id(node): table for node, table in sources}
     for _, node in nodes:
         if "groupClause" in node:

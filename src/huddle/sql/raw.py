@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from pydantic import ValidationError
 
 from huddle.result import Row, compact_json, squeezed
 from huddle.settings import tools_file
+from huddle.sql.access import catalog_of, catalog_to_query
 from huddle.sql.config import toolbox_config
 from huddle.sql.guard import MAX_RESULT_BYTES, UnsafeSql, guard
 from huddle.sql.lookup.request import Lookup
@@ -21,8 +21,6 @@ from huddle.tools.errors import ToolFailure, ToolUnavailable
 
 if TYPE_CHECKING:
     from huddle.sql.catalog import Catalog
-
-logger = logging.getLogger(__name__)
 
 # sqlglot is slow to import, and only a connected source needs it, so its users are imported late.
 
@@ -44,35 +42,7 @@ class Rows:
     warning: str = ""  # for the model
     doubt: str = ""  # for the user, if the answer rests on these rows
     note: str = ""  # for the user, in any case
-
-
-def catalog_of(tool: str) -> "Catalog | None":
-    """The current catalog of a tool's connected source, if any. Raises ValueError for a broken file."""
-    entry = toolbox_config().tools[tool]
-    if not (entry.connected or entry.through):
-        return None
-    from huddle.sql.catalog import load_catalog
-    from huddle.sql.lookup.definitions import check_definitions
-
-    try:
-        catalog = load_catalog(tools_file().parent, entry.source)
-        check_definitions(catalog, tools_file().parent)
-    except OSError as error:
-        raise ValueError(f"{error.filename}: {error.strerror}") from None
-    return catalog
-
-
-def catalog_to_query(tool: str) -> "Catalog | None":
-    """Like `catalog_of`, but raises ToolUnavailable for a broken file, since what to hide is then unknown."""
-    try:
-        return catalog_of(tool)
-    except ValueError as error:
-        logger.error("%s", error)  # it may name what is left out, so no model gets it
-        source = toolbox_config().tools[tool].source
-        raise ToolUnavailable(
-            f"The source {source!r} cannot be queried while its file in sources/ is gone or has a mistake. "
-            "`huddle doctor` names the cause."
-        ) from None
+    is_ruled: bool = False  # it is from only the rows that this user may see
 
 
 def check_sql(tool: str, sql: str) -> None:
@@ -96,15 +66,6 @@ def check_against(catalog: "Catalog | None", sql: str) -> None:
 def misfit_of(catalog: "Catalog", arguments: Mapping[str, Any]) -> str:
     """Why a query or a lookup could not run on a source as it is now. Empty if it could."""
     return _misfit(catalog, compact_json(arguments))
-
-
-def is_outdated(tool: str, arguments: Mapping[str, Any]) -> bool:
-    """Whether a call is a query or a lookup that no longer fits its connected source."""
-    try:
-        catalog = catalog_of(tool) if tool in toolbox_config().tools else None
-    except ValueError:
-        return True
-    return catalog is not None and bool(misfit_of(catalog, arguments))
 
 
 async def run_sql(tool: str, sql: str, max_rows: int) -> Rows:
@@ -176,7 +137,8 @@ async def run_and_review(tool: str, sql: str, max_rows: int) -> Rows:
         warnings += [*joins, _JOIN_CURE]
     if absent:
         warnings += [*absent, "If you meant another value, query again with it."]
-    return replace(found, warning=" ".join(warnings), doubt=" ".join([*joins, *absent]))
+    is_ruled = any(map(catalog.rule_for, query.tables.values() if query else catalog.tables))
+    return replace(found, warning=" ".join(warnings), doubt=" ".join([*joins, *absent]), is_ruled=is_ruled)
 
 
 @lru_cache(4096)

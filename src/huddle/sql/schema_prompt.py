@@ -190,6 +190,7 @@ def describing_tool(catalog: Catalog) -> BaseTool:
         description=f"Look up more tables of {catalog.name}, by their names with commas or by words. "
         "With nothing, it lists them.",
         metadata={"describes": True},
+        extras={"fenced": True},
     )
 
 

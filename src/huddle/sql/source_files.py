@@ -1,19 +1,15 @@
 """The two files in `sources/` that describe a source. docs/connect.md explains each field."""
 
-from collections.abc import Sequence
 from datetime import date
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
-import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from huddle.settings import read_text, split_names
-from huddle.typed_yaml import check_quotes
+from huddle.settings import split_names
 
 FOLDER = "sources"
-MAX_FILE_BYTES = 20_000_000
 MONTHS = [date(2000, month, 1).strftime("%B") for month in range(1, 13)]
 SECTIONS = ("metrics", "dimensions", "filters")  # of the firm's own words
 
@@ -164,68 +160,9 @@ class ValuesFile(_Strict):
     files: dict[str, str] = {}  # of a copy: each file's size and time when it was read
 
 
-File = TypeVar("File", bound=BaseModel)
-
-
 def source_path(project: Path, name: str) -> Path:
     return project / FOLDER / f"{name}.yaml"
 
 
 def values_path(project: Path, name: str) -> Path:
     return project / FOLDER / f"{name}.values.yaml"
-
-
-def read_file(kind: type[File], path: Path) -> File:
-    """Read a source's file. Every scalar is text, so that a column named `no` or `2024` keeps its name."""
-    text = read_text(path, MAX_FILE_BYTES)
-    try:
-        check_quotes(text)
-        _refuse_deep_or_aliased(text)
-        return kind.model_validate(yaml.load(text, _Loader) or {})
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ValueError(f"{path}: line {line}: {error.problem}") from None
-    except yaml.YAMLError:
-        raise ValueError(f"{path}: it holds a control character") from None
-    except ValidationError as error:
-        last = error.errors()[-1]  # a misspelt field is listed after the one that it leaves missing
-        raise mistake_at(path, last["loc"], last["msg"].removeprefix("Value error, ")) from None
-
-
-def mistake_at(path: Path, place: Sequence[str | int], problem: str) -> ValueError:
-    """An error that names the file, the line and the keys that lead to a mistake."""
-    node, line = yaml.compose(read_text(path, MAX_FILE_BYTES), yaml.CBaseLoader), 0
-    for part in place:
-        if isinstance(node, yaml.MappingNode):
-            key, node = next((each for each in node.value if each[0].value == part), (None, None))
-            line = key.start_mark.line if key else line
-        elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
-            node = node.value[part]
-            line = node.start_mark.line
-    return ValueError(": ".join(map(str, [path, f"line {line + 1}", *place, problem])))
-
-
-def refuse_repeated_keys(node: yaml.MappingNode, advice: str = "") -> None:
-    seen = set()
-    for key, _ in node.value:
-        if str(key.value) in seen:
-            raise yaml.MarkedYAMLError(
-                problem=f"{key.value} is given twice{advice}", problem_mark=key.start_mark
-            )
-        seen.add(str(key.value))
-
-
-class _Loader(yaml.CBaseLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        refuse_repeated_keys(node)  # a second `leave_out` would undo the first
-        return super().construct_mapping(node, deep)
-
-
-def _refuse_deep_or_aliased(text: str) -> None:
-    """Reject YAML with deep nesting, which would exhaust the stack, or aliases, which can expand hugely."""
-    depth = 0
-    for event in yaml.parse(text, yaml.CBaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > 10 or isinstance(event, yaml.AliasEvent):
-            problem = "it is nested too deeply" if depth > 10 else "put quotes around text that starts with *"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from langchain_core.tools import BaseTool, StructuredTool
 
 from huddle.result import Result, Row
+from huddle.sql.access import catalog_to_query
 from huddle.sql.config import toolbox_config
 from huddle.sql.lookup.request import DESCRIPTION, Lookup
-from huddle.sql.raw import catalog_to_query, run_and_review
+from huddle.sql.raw import run_and_review
 from huddle.sql.toolbox import (
     REQUEST,
     USER,
@@ -30,6 +31,7 @@ from huddle.turn.store import MAX_TABLE_ROWS, table_result
 from huddle.turn.turn import current_turn
 
 _CUT_SHORT = "A query's result was too big to return, so only the start of it was read."
+_OWN_ROWS = "This covers only the rows that you may see."
 TOO_BIG = "The first row is too big to return, so its values are cut short. Select rows, or aggregate them."
 
 
@@ -89,7 +91,11 @@ def _wrap(remote: BaseTool, notice_for: NoticeFor) -> BaseTool:
     entry = toolbox_config().tools[remote.name]
     extras: dict[str, Any] = {"preview": partial(_preview, remote)}
     if entry.connected:
-        extras |= {"guide": _guide_maker(remote.name), "simpler": toolbox_config().lookup_for(remote.name)}
+        extras |= {
+            "fenced": True,
+            "guide": _guide_maker(remote.name),
+            "simpler": toolbox_config().lookup_for(remote.name),
+        }
     tool: StructuredTool = (CheckedTool if remote.args else StructuredTool)(
         name=remote.name,
         description=remote.description.partition("\n\nArgs:")[0],  # the schema repeats what follows
@@ -126,7 +132,11 @@ def _lookup(name: str) -> BaseTool:
             found.total,
             {key: text for key, text in remarks.items() if text},
             looked_up=f"{escaped(answer.words)}; {found.total:,} row{'' if found.total == 1 else 's'}",
-            notes=(*map(escaped, answer.notes), *([_CUT_SHORT] if found.too_big else [])),
+            notes=(
+                *([_OWN_ROWS] if found.is_ruled else []),
+                *map(escaped, answer.notes),
+                *([_CUT_SHORT] if found.too_big else []),
+            ),
             sql=answer.sql,
             definitions=answer.definitions,
             formats=answer.formats,
@@ -142,6 +152,7 @@ def _lookup(name: str) -> BaseTool:
         metadata={"needs_stack": True},
         extras={
             "guide": _guide_maker(entry.through),
+            "fenced": True,
             "through": entry.through,
             "catalog": partial(catalog_to_query, name),
         },
@@ -182,8 +193,8 @@ async def _run(name: str, arguments: dict[str, Any], notice: Notice) -> Result:
         remarks = {"warning": found.warning, "too_big": TOO_BIG if found.too_big else ""}
         about = {"total": found.total, **{key: text for key, text in remarks.items() if text}}
         rows, doubt = found.rows, escaped(found.doubt)
-        if found.note:
-            notice = notice._replace(notes=(*notice.notes, escaped(found.note)))
+        notes = [escaped(found.note), _OWN_ROWS if found.is_ruled else ""]
+        notice = notice._replace(notes=(*notice.notes, *filter(None, notes)))
     else:
         (about, rows), doubt = await curated_query(name, arguments), ""
     total, news = about.pop("total", len(rows)), about.get("tell_user")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from huddle.settings import get_settings, tools_file
+from huddle.sql.access import catalog_of
 from huddle.sql.config import toolbox_config
-from huddle.sql.raw import catalog_of
 from huddle.sql.toolbox import call_toolbox, remote_tool
 from huddle.stack.processes import listening
 from huddle.stack.sources import documents_in

@@ -183,12 +183,12 @@ async def running_stack(
 @contextmanager
 def _in_use(stack: Stack) -> Iterator[None]:
     """Point the tools at this stack for the `with` block, then at any other that this process holds."""
+    from huddle.database.connection import use_database
     from huddle.sql.toolbox import use_toolbox
-    from huddle.tools.charts.store import use_chart_database
 
     def point_at_the_newest() -> None:
         use_toolbox(_held[-1].toolbox_url if _held else None)
-        use_chart_database(_held[-1].database_url if _held else None)
+        use_database(_held[-1].database_url if _held else None)
 
     _held.append(stack)
     point_at_the_newest()

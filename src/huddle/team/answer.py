@@ -12,6 +12,7 @@ from langgraph.types import Command, Overwrite
 
 from huddle.domains import DATASETS
 from huddle.grounding.check import Check
+from huddle.middleware.allowance import log_usage
 from huddle.middleware.braces import filled
 from huddle.middleware.prompt import Prompt
 from huddle.middleware.tracing import label_trace
@@ -98,6 +99,7 @@ async def finish(state: State) -> Any:
         # Saved before a client hears that it is complete. A Regenerate keeps this until it has another.
         await update_messages([message.model_copy(update={"id": interim_id(turn.question_id)})])
     message.id = current_stream.get().conclude(text)
+    await log_usage(turn, failed=receipt["outcome"] != "answered")
     label_trace(outcome=receipt["outcome"])
     withhold(interim_id(turn.question_id))
     messages = [*interim_removed(state["messages"], turn.question_id), message]

@@ -19,6 +19,8 @@ from huddle.middleware.tool_step import for_user, note_outage
 from huddle.models.hosted import ModelFailure, chat_model
 from huddle.result import MAX_CHARACTERS, Result, clipped, compact_json
 from huddle.settings import is_local, is_small
+from huddle.sql.access import may_call
+from huddle.sql.own_values import sample_own_values
 from huddle.state import Ask, Finding, Signal
 from huddle.team.specialist import Specialist
 from huddle.team.sql_examples import current_examples
@@ -123,6 +125,9 @@ async def _run(specialist: Specialist, job: Job, outage: str) -> list[BaseMessag
     turn, brief = current_turn.get(), job.brief
     if turn.stopped and not turn.awaiting:  # what a person approves runs, whatever the budget
         return []
+    if turn.viewer and not job.is_open_to(turn.viewer):
+        turn.failed = True
+        return [AIMessage("", response_metadata={"problem": f"Your role may not use `{specialist.name}`."})]
     if not specialist.lead:
         if specialist.name not in turn.specialists:
             turn.specialists.append(specialist.name)
@@ -165,6 +170,10 @@ async def _prepare(specialist: Specialist, brief: Brief) -> tuple[Job, str]:
     model, client = specialist.model or current_turn.get().context.model_name(lead=specialist.lead), None
     with suppress(ModelFailure):  # the call itself will say so, where middleware can answer for it
         client = None if is_local(model) or is_small(model) or brief.example else await chat_model(model)
+    if viewer := current_turn.get().viewer:
+        loaded = [tool for tool in loaded if may_call(viewer, tool)]
+        current_turn.get().take_instructions(viewer.introduction())
+        await sample_own_values(specialist.named_tools.values())
     if is_small(model) and not brief.example:  # it gets a source's lookup, and no free SQL
         names = {tool.name for tool in loaded}
         loaded = [tool for tool in loaded if (tool.extras or {}).get("simpler") not in names]
@@ -193,6 +202,7 @@ async def _prepare(specialist: Specialist, brief: Brief) -> tuple[Job, str]:
         "\n".join(filter(None, (guide.for_question for guide in guides))),
         gathered("wordings"),
         gathered("names"),
+        specialist.merged_from or ([specialist.name] if specialist.tools or specialist.mcp else []),
     )
     return job, outage
 

@@ -19,7 +19,7 @@ from huddle.middleware.tool_step import explain
 from huddle.models.replies import refusal, refusal_of_call
 from huddle.small.route import pick_specialists
 from huddle.team.roster import Team, why_off_duty
-from huddle.team.sql_examples import sources_named
+from huddle.team.sql_examples import current_examples, sources_named
 from huddle.tools.schemas import lean
 from huddle.turn.budget import BudgetSpent
 from huddle.turn.turn import current_turn
@@ -109,8 +109,13 @@ async def _decided_by_names(kind: type[Kind], team: Team, prompt: Prompt) -> Kin
         return kind.in_order(list(team.names))
     # Those off duty may be picked too: code then says why, where the model would pick the next best.
     try:
+        members = [*team, *team.off_duty.values()]
+        if current_turn.get().viewer:
+            members = await asyncio.to_thread(
+                list, (replace(e, examples=current_examples(e.examples)) for e in members)
+            )
         picked = await pick_specialists(
-            [*team, *team.off_duty.values()],
+            members,
             prompt,
             await asyncio.to_thread(sources_named, team, prompt.task),
         )

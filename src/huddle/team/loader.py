@@ -17,8 +17,9 @@ from huddle.middleware.examples import Cue, Example
 from huddle.middleware.prompt import persona, team_file
 from huddle.project import find_object
 from huddle.settings import get_settings, project_file, read_text, split_names, tools_file
+from huddle.sql.access import catalog_of
 from huddle.sql.config import ToolsFileError, toolbox_config
-from huddle.sql.raw import catalog_of, misfit_of
+from huddle.sql.raw import misfit_of
 from huddle.team.roster import RESERVED_NAMES, Team
 from huddle.team.specialist import NAME, NAME_RULE, Specialist, built_in_tools
 from huddle.team.sql_examples import as_calls, first_calls, following_the_data, subjects_of
@@ -135,7 +136,8 @@ def read_specialist(path: Path) -> Specialist:
         matter.examples = as_calls(matter.examples, raw_sql)
     examples = _without_outdated(path, _checked_examples(path, matter, tools))
     lookups = [tool for tool in tools.values() if isinstance(tool, str) and config.tools[tool].through]
-    examples += first_calls(examples, lookups)
+    for lookup in lookups:
+        examples += first_calls(examples, lookup, catalog_of(lookup))
     unnamed = [name for name in lookups if name not in matter.tools]
     taken_away = [] if get_settings().raw_sql else [*raw_sql, *unnamed]
     guarded = [config.lookup_for(name) for name in matter.approve if config.lookup_for(name) in unnamed]

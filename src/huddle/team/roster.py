@@ -7,10 +7,12 @@ from langchain_core.tools import BaseTool
 
 from huddle.domains import datasets_read_by
 from huddle.domains.domain import Dataset
+from huddle.sql.access import may_call
 from huddle.team.specialist import Specialist
 from huddle.tools.toolset import by_name
 from huddle.tools.traits import traits
 from huddle.turn.turn import current_turn
+from huddle.users import Viewer
 
 # A specialist is a node of each graph, beside these.
 RESERVED_NAMES = ("begin", "finish", "merge", "plan", "react", "route", "shortcut", "supervisor")
@@ -54,8 +56,25 @@ class Team:
         return [member for member in self if not wanted or member.name in wanted]
 
     def on_duty(self) -> "Team":
-        """The members that this run's `team` setting allows and that have at least one usable tool."""
-        return _able_among(self.chosen(current_turn.get().context.team))
+        """The members that the run's `team` and its user's role allow, and that have a usable tool."""
+        turn = current_turn.get()
+        chosen = Team(self.chosen(turn.context.team))
+        if not (allowed := list(chosen.open_to(turn.viewer))):
+            turn.stopped, turn.failed = (
+                turn.stopped or "Your role has no specialist that can answer here.",
+                True,
+            )
+        return _able_among(allowed) if allowed else chosen
+
+    def open_to(self, viewer: Viewer | None) -> "Team":
+        """The members that a user's role allows, less any of whose tools it may call none."""
+
+        def is_open(member: Specialist, viewer: Viewer) -> bool:
+            tools = member.named_tools.values()
+            can_work = not tools or member.mcp or any(may_call(viewer, tool) for tool in tools)
+            return viewer.may_consult(member.name) and bool(can_work)
+
+        return Team(member for member in self if not viewer or is_open(member, viewer))
 
     def only(self, *names: str) -> "Team":
         everyone = self._members | self.off_duty
@@ -96,6 +115,7 @@ class Team:
             examples=tuple(example for member in self for example in member.examples),
             cues=[cue for member in self for cue in member.cues],
             tools=self.tools(),
+            merged_from=self.names,
             approve=tuple(name for member in self for name in member.approve),
             mcp=list({server.name: server for member in self for server in member.mcp}.values()),
             middleware=list({each.name: each for member in self for each in member.middleware}.values()),

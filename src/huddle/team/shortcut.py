@@ -20,14 +20,16 @@ from huddle.middleware.brief import Brief
 from huddle.middleware.examples import Example
 from huddle.middleware.prompt import Prompt
 from huddle.small.wire import choices_of
+from huddle.sql.access import catalog_of, catalog_to_query, current_viewer, may_call
 from huddle.sql.config import toolbox_config
-from huddle.sql.raw import catalog_of, is_outdated
+from huddle.sql.own_values import sample_own_values
 from huddle.state import Ask, Finding, State
 from huddle.team.consult import consult
 from huddle.team.decide import Decision, decide
 from huddle.team.roster import Team, why_off_duty
 from huddle.team.scaffold import Builder
 from huddle.team.specialist import Same, Specialist
+from huddle.team.sql_examples import current_examples
 from huddle.team.turns import step
 from huddle.tools.schemas import declared_choices, tool_schema
 from huddle.tools.traits import traits
@@ -58,15 +60,21 @@ def match(team: Team, question: str) -> Match | None:
     return found[0] if len(calls) == 1 else None
 
 
-def templates(team: Team) -> Iterator[tuple[Specialist, Template]]:
-    can_draw = chart_maker(team) is not None
+def templates(team: Team, *, to_show: bool = False) -> Iterator[tuple[Specialist, Template]]:
+    """The examples that the current user can have answered with no model, each with its blanks."""
+    can_draw, viewer = chart_maker(team) is not None, current_viewer()
     for member in (each for each in team if not why_off_duty(each)):
-        for example in member.examples:
+        catalogs: dict[str, Any] = {}
+        for example in current_examples(member.examples, to_show=to_show):
             if _stands_alone(example) and _only_reads(member, example) and (can_draw or not example.chart):
                 tool = member.named_tools[example.tool]
-                if not is_outdated(example.tool, example.arguments):
-                    catalog = catalog_of(tool) if isinstance(tool, str) else None
-                    yield member, _template(Same(example), Same(tool), Same(catalog))
+                if not viewer or may_call(viewer, tool):
+                    if isinstance(tool, str) and tool not in catalogs:
+                        catalogs[tool] = catalog_of(tool), catalog_to_query(tool)
+                    yield (
+                        member,
+                        _template(Same(example), Same(tool), *catalogs.get(example.tool, (None, None))),
+                    )
 
 
 def chart_maker(team: Team) -> tuple[Specialist, str] | None:
@@ -132,11 +140,11 @@ def _only_reads(member: Specialist, example: Example) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _template(example: Same, tool: Same, catalog: Same) -> Template:
+def _template(example: Same, tool: Same, whole: Any, own: Any) -> Template:
     known: dict[tuple[str, str], Names] = {}
     for parameter, given in example.value.arguments.items():
-        if parameter == "sql" or catalog.value:
-            found = _values_in(str(given), catalog.value) if catalog.value else {}
+        if parameter == "sql" or whole:
+            found = _values_in(str(given), whole, own) if whole else {}
             known |= {(parameter, text): names for text, names in found.items()}
         elif names := _names_for(tool.value, parameter):
             texts = given if isinstance(given, list) else given.split(", ") if isinstance(given, str) else []
@@ -156,15 +164,15 @@ def _names_for(tool: Any, parameter: str) -> Names | None:
     return load() if load else None
 
 
-def _values_in(sql: str, catalog: Any) -> dict[str, Names]:
-    """For each `column = 'text'` in a query, the column's sampled values that could replace the text."""
+def _values_in(sql: str, whole: Any, own: Any) -> dict[str, Names]:
+    """For each `column = 'text'` in a query, the values in the user's `own` catalog that could replace it."""
     known = {}
     for column, quoted in _EQUALS.findall(sql):
         text = quoted.replace("''", "'")
-        seen = [each for table in catalog.tables if text in (each := catalog.seen(table, column)).known]
+        seen = [own.seen(table, column) for table in own.tables if text in whole.seen(table, column).known]
         if len(seen) == 1 and sql.lower().count(quoted.lower()) == 1:
             usable = [each for each in seen[0].known if "\\" not in each]  # MySQL would read it as an escape
-            known[text] = Names([each for each in seen[0].categories if each in usable], usable)
+            known[text] = Names([each for each in seen[0].categories if each in usable], [*usable, text])
     return known
 
 
@@ -173,6 +181,8 @@ async def _example_for(team: Team, ask: Ask) -> Match | None:
     turn = current_turn.get()
     if not turn.context.shortcut or turn.instructions or turn.attached or turn.stopped:
         return None
+    if turn.viewer:
+        await sample_own_values(team.tools())
     found: Match | None = turn.example or await asyncio.to_thread(match, team, ask["question"])
     turn.example = found
     return found

@@ -57,6 +57,7 @@ class Specialist:
     middleware: Sequence[Middleware] = ()  # LangChain's, outside Huddle's own
     inner_middleware: Sequence[Middleware] = ()  # between Huddle's own and the model or tool
     lead: bool = False  # it directs others, on the lead model
+    merged_from: Sequence[str] = ()  # the specialists whose prompts and tools it was given
 
     def __post_init__(self) -> None:
         if not NAME.fullmatch(self.name):

@@ -1,21 +1,34 @@
 """Examples whose call is SQL: the user's, which are checked, and those made for a source with none."""
 
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from huddle.middleware.examples import Example, FirstExample
 from huddle.result import clipped
+from huddle.sql.access import catalog_of, catalog_to_query
 from huddle.sql.config import toolbox_config
 from huddle.sql.guard import UnsafeSql
-from huddle.sql.raw import catalog_of, check_sql, is_outdated
+from huddle.sql.raw import check_sql, misfit_of
 from huddle.team.specialist import Specialist
+from huddle.tools.errors import ToolUnavailable
 
 if TYPE_CHECKING:
     pass
 
+if TYPE_CHECKING:
+    from huddle.sql.catalog import Catalog
+
 _SUBJECT_CHARACTERS = 600
+_BY_NUMBER = re.compile(r"(?i)(?:(?<![<>!])=|\bin *\() *(?!(?:[01]|20\d\d)\b)\d|(?:id|no|number)\W*= *\d")
+_OF_TIME = re.compile(
+    r"\d{4}(?:-Q?\d\d?){0,2}|(?:this |last )?(?:\d+ )?(?:day|week|month|quarter|year)s?|[-YMD]*"
+)
 
 
 def as_calls(examples: Sequence[Example], tools: Sequence[str]) -> list[Example]:
@@ -38,32 +51,53 @@ def as_calls(examples: Sequence[Example], tools: Sequence[str]) -> list[Example]
     return calls
 
 
-def current_examples(examples: Sequence[Example]) -> list[Example]:
-    """The examples whose SQL still fits its source, with the automatically generated examples rebuilt."""
-    own = [each for each in examples if not isinstance(each, FirstExample)]
-    kept = [each for each in own if not is_outdated(each.tool, each.arguments)]
-    first: list[Example] = []
-    for tool in dict.fromkeys(
-        toolbox_config().lookup_for(e.tool) or e.tool for e in examples if e not in kept
-    ):
-        with suppress(ValueError):  # the source's file is broken or gone, which its tool will say
-            first += first_calls(kept, [tool])
-    return kept + first
+def current_examples(examples: Sequence[Example], *, to_show: bool = True) -> list[Example]:
+    """The examples that fit their sources as the current user has them, with those from a schema made afresh.
+
+    `to_show` leaves out those that name a value from rows which this user may not see.
+    """
+    config, kept, lookups = toolbox_config(), list[Example](), dict[str, "Catalog"]()
+    catalogs = {tool: _own_catalog(tool) for tool in {each.tool for each in examples}}
+    for each in examples:
+        if not (entry := config.tools.get(each.tool)) or not (entry.connected or entry.through):
+            kept.append(each)
+        elif catalog := catalogs[each.tool]:
+            is_usable = not (isinstance(each, FirstExample) or misfit_of(catalog, each.arguments))
+            if is_usable and not (to_show and catalog.is_ruled and _names_unseen(each, catalog)):
+                kept.append(each)
+            else:
+                lookups[config.lookup_for(each.tool) or each.tool] = catalog
+    return [*kept, *(each for pair in lookups.items() for each in first_calls(kept, *pair))]
 
 
-def first_calls(own: Sequence[Example], tools: Sequence[str]) -> tuple[Example, ...]:
-    """Examples for each of these lookups on a source that has none, made from its schema."""
-    calls, config = [], toolbox_config()
-    for tool in (each for each in tools if config.tools[each].through):
-        is_taught = any(tool in (each.tool, config.lookup_for(each.tool)) for each in own)
-        if not is_taught and (catalog := catalog_of(tool)):
-            from huddle.sql.examples import first_examples
+def first_calls(own: Sequence[Example], lookup: str, catalog: "Catalog | None") -> tuple[Example, ...]:
+    """Examples of a lookup that are made from its source's schema, unless the source has some of its own."""
+    is_taught = any(lookup in (each.tool, toolbox_config().lookup_for(each.tool)) for each in own)
+    return () if is_taught or not catalog else _from_the_schema(lookup, catalog, date.today())
 
-            calls += [
-                FirstExample(question=asked, tool=tool, arguments=given)
-                for asked, given in first_examples(catalog)
-            ]
-    return tuple(calls)
+
+@lru_cache(1024)
+def _from_the_schema(lookup: str, catalog: "Catalog", _: date) -> tuple[Example, ...]:
+    from huddle.sql.examples import first_examples
+
+    return tuple(
+        FirstExample(question=asked, tool=lookup, arguments=given) for asked, given in first_examples(catalog)
+    )
+
+
+def _own_catalog(tool: str) -> "Catalog | None":
+    with suppress(ToolUnavailable):  # its tool will say why
+        return catalog_to_query(tool) if tool in toolbox_config().tools else None
+    return None
+
+
+def _names_unseen(example: Example, catalog: "Catalog") -> bool:
+    """Whether an example picks rows by a number, or by a text that is not known to be in the user's own."""
+    call = " ".join(str(given) for name, given in example.arguments.items() if name != "period")
+    texts = (each.replace("''", "'") for each in re.findall(r"'((?:[^']|'')*)'", call))
+    if example.result is not None or _BY_NUMBER.search(call):
+        return True
+    return any(text not in catalog.known_values and not _OF_TIME.fullmatch(text) for text in texts)
 
 
 def connected_specialists(members: Iterable[Specialist]) -> list[str]:
@@ -75,12 +109,10 @@ def sources_named(members: Iterable[Specialist], question: str) -> dict[str, boo
     """The specialists with connected data, each with whether a question has a word of that data."""
     found: dict[str, bool] = {}
     for member in members:
-        for tool in filter(toolbox_config().tools.get, member.tool_names):
-            with suppress(ValueError):  # the source's file is broken or gone, which its tool will say
-                if catalog := catalog_of(tool):
-                    from huddle.sql.table_ranking import matches
+        for catalog in filter(None, map(_own_catalog, member.tool_names)):
+            from huddle.sql.table_ranking import matches
 
-                    found[member.name] = found.get(member.name) or any(matches(catalog, question))
+            found[member.name] = found.get(member.name) or any(matches(catalog, question))
     return found
 
 

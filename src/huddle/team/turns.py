@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
 from huddle.context import Context
+from huddle.middleware.allowance import admit, log_usage
 from huddle.settings import get_settings
 from huddle.state import Ask, Facts, interim_id, interim_message, settled, writes_told
 from huddle.team.history import (
@@ -38,14 +40,23 @@ from huddle.turn.stream import Stream, current_stream, withhold
 from huddle.turn.turn import Turn, current_turn
 from huddle.turn.upgrade import current_messages, first_release_facts
 from huddle.turn.writes import recall_writes, show_interim
+from huddle.users import acting_for
 
 Node = TypeVar("Node", bound=Callable[..., Awaitable[Any]])
 
 RUNNING = "running_turns"
+ASKER = "huddle_asker"  # a key of `configurable`
 
 _SECONDS_TO_BE_CANCELLED = 1
 _AT_THE_PAUSE = "paused_turn"
 _UUID_DIGITS = 32
+
+
+@dataclass(frozen=True)
+class Asker:
+    """The user for whom a program in this process asks. A client can send only JSON, so cannot forge one."""
+
+    name: str
 
 
 @dataclass
@@ -145,6 +156,9 @@ async def _read_thread(turn: Turn, messages: Sequence[BaseMessage]) -> None:
         each.seen = saved.seen
     turn.attached, turn.last_row = attached, max(turn.last_row, turn.past.last_row)
     await recall_writes(turn)
+    with acting_for(turn.store.user):
+        await admit(turn)
+    await log_usage(turn, failed=True)  # until it ends otherwise
 
 
 @asynccontextmanager
@@ -161,7 +175,7 @@ async def _joined(state: Mapping[str, Any]) -> AsyncIterator[Turn]:
     run.nodes += 1
     try:
         async with _ending_together(run):
-            with stream.muting_the_rest():
+            with stream.muting_the_rest(), acting_for(run.turn.store.user):
                 yield run.turn
     finally:
         current_turn.reset(turn_token)
@@ -207,6 +221,7 @@ async def _ending_together(run: _Running) -> AsyncIterator[None]:
 async def _save_pause(turn: Turn) -> None:
     """Save the turn before an interrupt, since LangGraph makes no checkpoint there."""
     await forget_resume()
+    await log_usage(turn, failed=False)
     for agent in turn.paused_agents:
         await agent.save()
     await leave_with_checkpoint(_AT_THE_PAUSE, turn.saved())
@@ -248,8 +263,17 @@ def _run_context() -> Context:
 def _thread_store(turn_id: str) -> ThreadStore:
     configurable = get_config()["configurable"]
     thread = str(configurable.get("thread_id") or turn_id)
-    # With no keys there is one user, who is the same in Studio, the SDK and the terminal.
-    user = configurable.get("langgraph_auth_user") if get_settings().api_keys else None
-    identity = user["identity"] if isinstance(user, dict) else user.identity if user else ""
     store = get_runtime().store or (_fallback_store if thread != turn_id else InMemoryStore())
-    return ThreadStore(store, identity, thread)
+    return ThreadStore(store, _user_of(configurable), thread)
+
+
+def _user_of(configurable: Mapping[str, Any]) -> str:
+    """Whose run this is. Empty for the owner, who is the only user of a server with no keys."""
+    if isinstance(asker := configurable.get(ASKER), Asker):
+        return asker.name
+    if not get_settings().api_keys:
+        return ""
+    if user := configurable.get("langgraph_auth_user"):
+        return str(user["identity"] if isinstance(user, dict) else user.identity)
+    # A server's run that has lost its user must not pass for the owner's.
+    return "?" if not {"langgraph_api.server", "aegra_api.main"}.isdisjoint(sys.modules) else ""

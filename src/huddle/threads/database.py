@@ -12,7 +12,7 @@ from langgraph.store.postgres.aio import AsyncPostgresStore
 from psycopg.types.json import set_json_dumps
 
 from huddle.database.migrate import CONNECT_SECONDS
-from huddle.threads.projects import ID_FILE, register_project, schema_of
+from huddle.database.projects import register_project, schema_of
 from huddle.threads.saver import MetadataOf, ThreadPool, ThreadSaver
 
 _SCHEMA_FILE = Path(__file__).with_name("schema.sql")
@@ -61,12 +61,6 @@ class ThreadDatabase:
     async def _configure(self, connection: psycopg.AsyncConnection[Any]) -> None:
         set_json_dumps(_storable_json, connection)
         await connection.execute(f"SET search_path = {self._schema}")
-
-
-def project_folder() -> Path | None:
-    """The current folder, if it is a project's or a server has kept threads in it."""
-    folder = Path.cwd()
-    return folder if (folder / "langgraph.json").exists() or (folder / ID_FILE).exists() else None
 
 
 async def _try_lock(connection: psycopg.AsyncConnection[Any]) -> bool:

@@ -20,3 +20,5 @@ LOCAL_TOOLS: dict[str, BaseTool] = {
         get_weather,
     )
 }
+for tool in LOCAL_TOOLS.values():  # they read none of a project's data, so a role needs no grant for them
+    tool.extras = {**(tool.extras or {}), "fenced": True}

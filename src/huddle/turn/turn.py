@@ -19,6 +19,7 @@ from huddle.turn.card import Card
 from huddle.turn.record import Record
 from huddle.turn.store import Past, ThreadStore, UnknownTable, stored_table
 from huddle.turn.upgrade import current_turn_record
+from huddle.users import Viewer
 
 MAX_CONCURRENT_SPECIALISTS = 4
 
@@ -52,6 +53,7 @@ class Turn(Record, Budget, BaseModel):
     # For this run alone.
     id: str = Field(exclude=True)
     store: InstanceOf[ThreadStore] = Field(exclude=True)
+    viewer: InstanceOf[Viewer] | None = Field(default=None, exclude=True)  # None if no rules hold for it
     earlier_evidence: InstanceOf[Evidence] | None = Field(default=None, exclude=True)  # None until it is read
     node: Any = Field(default=None, exclude=True)  # the config of the graph's node that is running
     showing: asyncio.Lock = Field(default_factory=asyncio.Lock, exclude=True)  # for its interim message

@@ -43,6 +43,7 @@ Url = Annotated[
 ApiKey = Annotated[
     str | None, typer.Option(metavar="KEY", envvar="HUDDLE_API_KEY", help="For --url, else HUDDLE_API_KEY.")
 ]
+User = Annotated[str | None, typer.Option(metavar="NAME", help="Under the rules of this user of users.yaml.")]
 _LEAVE = {"/exit", "/quit", "exit", "quit"}
 
 
@@ -58,6 +59,7 @@ def ask(
     output: Output = None,
     url: Url = None,
     api_key: ApiKey = None,
+    user: User = None,
 ) -> None:
     """Ask one question."""
     from huddle.cli.terminal.conversation import conversation
@@ -75,7 +77,7 @@ def ask(
         team, model=model, lead_model=lead_model, grounding=grounding, max_model_calls=max_model_calls
     )
     transcript = Transcript(output, json=json, many=False)
-    with conversation(graph, context, url, api_key, transcript, only_question=question) as talk:
+    with conversation(graph, context, url, api_key, transcript, user=user, only_question=question) as talk:
         code = talk.turn(question)
     raise typer.Exit(code)
 
@@ -96,6 +98,7 @@ def chat(
     output: Output = None,
     url: Url = None,
     api_key: ApiKey = None,
+    user: User = None,
     resume: Annotated[
         str | None,
         typer.Option(metavar="ID", help="Carry on a conversation: `last`, or the start of its id."),
@@ -115,7 +118,7 @@ def chat(
         team, model=model, lead_model=lead_model, grounding=grounding, max_model_calls=max_model_calls
     )
     transcript = Transcript(output, json=json, many=True)
-    with conversation(graph, context, url, api_key, transcript, keep=True, resume=resume) as talk:
+    with conversation(graph, context, url, api_key, transcript, user=user, keep=True, resume=resume) as talk:
         code = _with_a_person(talk, resumed=resume is not None) if has_terminal() else _from_a_script(talk)
     raise typer.Exit(code)
 
@@ -126,15 +129,20 @@ def tool(
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Lists and objects are JSON.")
     ] = None,
     json: Json = False,
+    user: User = None,
 ) -> None:
     """Call one tool, with no model."""
-    given = _split(arguments or [])
+    given = split_pairs(arguments or [])
 
     from huddle.cli.terminal.display import Display
     from huddle.cli.terminal.tool_call import call_tool, list_tools, show_result, show_tools
+    from huddle.sql.access import listed_viewer
+    from huddle.users import acting_for
 
     display = Display()
-    with Loop() as loop:
+    if user is not None:
+        listed_viewer(user)
+    with acting_for(user or ""), Loop() as loop:
         if name is None:
             tools = list_tools(loop, display)
             print(as_json(tools)) if json else show_tools(tools, display.out)
@@ -189,7 +197,7 @@ def _turn(talk: "Conversation", question: str) -> Exit:
         return complain(error)
 
 
-def _split(arguments: list[str]) -> dict[str, str]:
+def split_pairs(arguments: list[str]) -> dict[str, str]:
     given: dict[str, str] = {}
     for argument in arguments:
         key, equals, value = argument.partition("=")

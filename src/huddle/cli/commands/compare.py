@@ -10,7 +10,7 @@ from huddle.cli.terminal.console import Exit, Loop, Refusal, one_line
 if TYPE_CHECKING:
     from huddle.compare.cases import Suite
     from huddle.compare.comparison import Options
-    from huddle.compare.summary import Prices
+    from huddle.models.prices import Prices
 
 Names = list[str] | None
 

@@ -128,7 +128,8 @@ def _first_question(connected: "Connected") -> str:
 
 def _other_copies(name: str) -> list[str]:
     from huddle.connect.project import connected_names
-    from huddle.sql.source_files import SourceFile, read_file, source_path
+    from huddle.sql.source_files import SourceFile, source_path
+    from huddle.typed_yaml import read_file
 
     others = (each for each in connected_names(Path.cwd()) if each != name)
     return [each for each in others if read_file(SourceFile, source_path(Path.cwd(), each)).is_a_copy]

@@ -32,9 +32,11 @@ def serve(
     _check_free(host, port)
     config = _config()
 
+    from huddle.sql.access import checked_users
     from huddle.team import load_team
 
     load_team()  # to report a mistake in the project's files now, without the server's traceback
+    checked_users()
     os.environ.setdefault("LANGGRAPH_NO_VERSION_CHECK", "true")
     sys.path.append(str(Path.cwd()))
 

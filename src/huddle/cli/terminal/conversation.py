@@ -73,17 +73,20 @@ def conversation(
     api_key: str | None,
     transcript: Transcript,
     *,
+    user: str | None = None,
     keep: bool = False,
     resume: str | None = None,
     only_question: str = "",
 ) -> Iterator[Conversation]:
     """Open a conversation, on the server at `url` or else in this process, where `keep` saves it."""
+    if url is not None and user is not None:
+        raise Refusal("On a server, the key says who asks. Give --api-key in place of --user.")
     display = Display()
     thread: Thread | Remote
     with Loop() as loop:
         with display.working("Starting"):
             if url is None:
-                graph, thread = _in_process(loop, graph, context, display, keep, resume, only_question)
+                graph, thread = _in_process(loop, graph, context, display, user, keep, resume, only_question)
             else:
                 from huddle.cli.terminal.remote import open_remote, saved_on_server
 
@@ -110,6 +113,7 @@ def _in_process(
     graph: str | None,
     context: dict[str, Any],
     display: Display,
+    user: str | None,
     keep: bool,
     resume: str | None,
     only_question: str,
@@ -120,6 +124,7 @@ def _in_process(
     from huddle.graphs import TEAM_GRAPHS
     from huddle.session import Huddle
     from huddle.team.shortcut import match
+    from huddle.users import acting_for
 
     huddle = loop.hold(Huddle(**{name: value for name, value in context.items() if name != "team"}))
     if unknown := [name for name in context.get("team", []) if name not in huddle.team.names]:
@@ -130,11 +135,15 @@ def _in_process(
         None if resume is None else chosen(loop.run(saved_here(loop.run(huddle.keep_threads()))), resume)
     )
     graph = graph or (earlier and earlier.graph) or DEFAULT_GRAPH
-    thread = huddle.thread(graph, id=earlier.thread_id if earlier else None, team=context.get("team"))
-    if not (only_question and graph in TEAM_GRAPHS and match(thread.team, only_question)):
+    thread = huddle.thread(
+        graph, id=earlier.thread_id if earlier else None, user=user, team=context.get("team")
+    )
+    with acting_for(user or ""):
+        is_an_example = only_question and graph in TEAM_GRAPHS and match(thread.team, only_question)
+    if not is_an_example:
         fetch_local_models(thread.models, display)
     loop.run(thread.prepare(display.event))
     if keep and not earlier:  # only now, so that a missing key is named before Postgres starts
         loop.run(huddle.keep_threads())
-        thread = huddle.thread(graph, team=context.get("team"))
+        thread = huddle.thread(graph, user=user, team=context.get("team"))
     return graph, thread

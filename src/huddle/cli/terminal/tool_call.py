@@ -23,8 +23,8 @@ from huddle.middleware.tool_step import explaining_mistakes, run_leaf
 from huddle.result import Row, columns_of, compact_json, first_rows
 from huddle.session import Huddle
 from huddle.settings import get_settings
+from huddle.sql.access import catalog_of, catalog_to_query, current_viewer, may_call
 from huddle.sql.config import toolbox_config
-from huddle.sql.raw import catalog_of
 from huddle.sql.schema_prompt import describing_tool
 from huddle.sql.tool import ToolboxTools
 from huddle.stack import running_stack
@@ -36,6 +36,7 @@ from huddle.tools.toolset import by_name
 from huddle.tools.traits import traits
 from huddle.turn.store import ThreadStore
 from huddle.turn.turn import Turn, current_turn, load_table
+from huddle.users import current_user
 
 _GAP = "  "
 
@@ -131,7 +132,7 @@ def show_result(call: dict[str, Any], display: Display) -> None:
                 print(one_line(f"{key}: {_cell(value)}"))
         if rows:
             print()
-            _show_rows(rows, display.out)
+            show_rows(rows, display.out)
             cut = f"The first {len(rows):,} of " if len(rows) < total else ""
             print(f"\n{cut}{counted(max(total, len(rows)), 'row')}")
         notes = [*notes, result.get("warning")]
@@ -148,16 +149,23 @@ def _typed(text: str, types: list[str]) -> Any:
 def _known_tools() -> dict[str, BaseTool | str]:
     entries = toolbox_config().tools
     served = {name: name for name, entry in entries.items() if get_settings().raw_sql or not entry.raw_sql}
-    own = by_name(tool for tool in load_team().tools() if not isinstance(tool, str))
-    describing = by_name(map(describing_tool, filter(None, map(catalog_of, entries))))
-    return {**served, **describing, **built_in_tools(), **own}
+    tools = load_team().open_to(viewer := current_viewer()).tools()
+    if viewer:
+        tools = [tool for tool in tools if may_call(viewer, tool)]
+        served = {name: name for name in served if name in tools}
+    own, sources = by_name(tool for tool in tools if not isinstance(tool, str)), served if viewer else entries
+    describing = by_name(
+        map(describing_tool, filter(None, map(catalog_to_query if viewer else catalog_of, sources)))
+    )
+    return {**served, **describing, **({} if viewer else built_in_tools()), **own}
 
 
 async def _tools_of_servers() -> dict[str, BaseTool | str]:
     tools: dict[str, BaseTool | str] = {}
-    for server in (server for member in load_team() for server in member.mcp):
+    viewer = current_viewer()
+    for server in (server for member in load_team().open_to(viewer) for server in member.mcp):
         with suppress(ToolUnavailable):  # it has been logged
-            tools |= {tool.name: tool for tool in await server.load()}
+            tools |= {tool.name: tool for tool in await server.load() if not viewer or may_call(viewer, tool)}
     return tools
 
 
@@ -186,7 +194,7 @@ def _approved(loop: Loop, tool: BaseTool, arguments: dict[str, Any], display: Di
 
 def _begin_turn(arguments: dict[str, Any]) -> Turn:
     turn_id = str(uuid4())
-    store = ThreadStore(InMemoryStore(), "", turn_id)
+    store = ThreadStore(InMemoryStore(), current_user.get(), turn_id)
     turn = Turn(id=turn_id, store=store, context=Context(), user_words=[compact_json(arguments)])
     current_turn.set(turn)
     return turn
@@ -217,7 +225,7 @@ async def _run(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _show_rows(rows: list[Row], console: Console) -> None:
+def show_rows(rows: list[Row], console: Console) -> None:
     """Print rows as a table, or with one field on each line if the terminal is too narrow."""
     names = columns_of(rows)
     heads = [one_line(name) for name in names]

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from huddle.connect.dbt.spec import Document, Entry, Metric, Model, NotTaken, Source
 from huddle.settings import read_text
-from huddle.sql.source_files import MAX_FILE_BYTES
+from huddle.typed_yaml import MAX_FILE_BYTES
 
 _PATHS = {"model-paths": "models", "seed-paths": "seeds", "snapshot-paths": "snapshots"}
 _PATHS |= {"docs-paths": "docs", "macro-paths": "macros", "analysis-paths": "analyses"}

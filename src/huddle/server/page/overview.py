@@ -13,10 +13,13 @@ from huddle.models.local.names import LocalModel, local_model
 from huddle.server.auth import Caller
 from huddle.server.readiness import data_states
 from huddle.settings import get_settings, is_local
+from huddle.sql.access import current_viewer
+from huddle.sql.own_values import sample_own_values
 from huddle.team import Team, load_team
 from huddle.team.loader import shipped_specialists
 from huddle.team.roster import why_off_duty
 from huddle.team.shortcut import match, templates
+from huddle.team.sql_examples import current_examples
 
 _STARTERS, _FROM_ONE_SPECIALIST, _SUGGESTED = 6, 5, 1000
 
@@ -29,10 +32,15 @@ class _Asked(BaseModel):
 
 @router.get("/overview")
 async def overview(request: Request, user: Caller) -> dict[str, Any]:
-    team, datasets = load_team(), load_team().datasets()
+    viewer, datasets = await asyncio.to_thread(current_viewer), load_team().datasets()
+    team = load_team().open_to(viewer)
+    if viewer:
+        await sample_own_values(team.tools())
     states = await data_states(request.app.state.database_url) or [("unknown", None)] * len(datasets)
     return {
         "user": user,
+        "is_admin": not viewer or viewer.is_admin,
+        "has_roles": bool(viewer),
         "starters": await asyncio.to_thread(starters, team),
         "graphs": [
             {"id": name, "description": description, "is_team": name in TEAM_GRAPHS}
@@ -52,7 +60,11 @@ async def download(asked: _Asked) -> dict[str, str]:
 
     def needed() -> str:
         model = _model_to_fetch()
-        return announcement(model) if model and not match(load_team(), asked.question) else ""
+        return (
+            announcement(model)
+            if model and not match(load_team().open_to(current_viewer()), asked.question)
+            else ""
+        )
 
     return {"download": await asyncio.to_thread(needed)}
 
@@ -63,11 +75,15 @@ def starters(team: Team) -> list[list[dict[str, Any]]]:
     They are the examples marked as starters. If a project's own specialist marks none, its first few are
     used.
     """
-    with_blanks = {id(template.example): template for _, template in templates(team)}
-    chosen: list[Example] = []
+    with_blanks = {id(template.example): template for _, template in templates(team, to_show=True)}
+    chosen, viewer = list[Example](), current_viewer()
     for member in (each for each in team if not why_off_duty(each)):
         own = [
-            each for each in member.examples if each.tool and not (each.follow_up or each.after or each.given)
+            each
+            for each in current_examples(member.examples)
+            if each.tool
+            and not (each.follow_up or each.after or each.given)
+            and (id(each) in with_blanks or not viewer)
         ]
         marked = [each for each in own if each.starter]
         if member.name in shipped_specialists():

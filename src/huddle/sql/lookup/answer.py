@@ -55,6 +55,7 @@ async def run_lookup(tool: str, catalog: Catalog, lookup: Lookup, max_rows: int)
         last = [[row[name] for name in ranked] for row in found.rows[compiled.limit - 1 :]]
         notes += [_TIE] if len(last) == 2 and last[0] == last[1] else []
         found = replace(found, rows=found.rows[: compiled.limit], total=compiled.limit)
+    found = replace(found, is_ruled=any(map(catalog.rule_for, compiled.tables)))
     definitions = {name: "\n".join(map(meaning_of, words)) for name, words in compiled.defined.items()}
     return Answer(
         found, compiled.sql(), compiled.words, list(filter(None, notes)), definitions, compiled.formats

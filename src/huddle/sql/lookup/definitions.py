@@ -13,7 +13,8 @@ from huddle.sql.lookup.names import Names, Word, spelt
 from huddle.sql.lookup.reader import Reader
 from huddle.sql.lookup.request import Lookup
 from huddle.sql.lookup.syntax import parse_one
-from huddle.sql.source_files import mistake_at, source_path
+from huddle.sql.source_files import source_path
+from huddle.typed_yaml import mistake_at
 
 
 def check_definitions(catalog: Catalog, project: Path) -> None:

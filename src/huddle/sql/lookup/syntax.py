@@ -51,14 +51,14 @@ def parse_order(text: str, catalog: Catalog) -> list[exp.Ordered]:
 
 
 def parse_select(text: str, catalog: Catalog) -> exp.Select:
-    """A whole query, as a small model writes its lookup."""
+    """A whole query with no WITH."""
     check_text(text)
     try:
         query = sqlglot.parse_one(text, _DIALECTS[catalog.dialect])
     except (SqlglotError, RecursionError):
         query = None
     if not isinstance(query, exp.Select) or query.ctes:
-        raise Refused("Write one simple SELECT.")
+        raise Refused("That cannot be read as SQL.")
     return query
 
 

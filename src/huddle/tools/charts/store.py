@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import psycopg
 from psycopg.rows import scalar_row
 
+from huddle.database.connection import Unreachable, connected, database_url
 from huddle.settings import get_settings
 from huddle.tools.errors import ToolUnavailable
 
@@ -23,19 +24,12 @@ _DELETE = """
         SELECT FROM huddle_meta.chart_threads WHERE chart = id AND thread <> %(thread)s)
     RETURNING id"""
 
-_url: str | None = None
 _served = False
 
 
 class Chart(NamedTuple):
     png: bytes
     drawing: str | None  # a Drawing as JSON; earlier releases kept none
-
-
-def use_chart_database(url: str | None) -> None:
-    """Set the URL, with the owner's login, of the Postgres database in which charts are stored."""
-    global _url
-    _url = url
 
 
 def serve_charts() -> None:
@@ -49,7 +43,7 @@ async def publish(png: bytes, thread: str, drawing: str | None = None) -> str:
     chart_id = secrets.token_hex(_ID_BYTES)
     address = get_settings().public_url or os.environ.get("LANGGRAPH_API_URL", "")
     served = _served or bool(address)  # with no address, the link starts at the server's root
-    if served or _database_url():
+    if served or database_url():
         async with _connected() as connection:
             await connection.execute(
                 "INSERT INTO huddle_meta.charts (id, png, drawing) VALUES (%s, %s, %s)",
@@ -91,24 +85,13 @@ async def delete_charts(thread: str, connection: psycopg.AsyncConnection[Any] | 
             await asyncio.to_thread(_delete_file, chart_id)
 
 
-def _database_url() -> str | None:
-    configured = get_settings().database_url
-    return _url or (configured.get_secret_value() if configured else None)
-
-
 @asynccontextmanager
 async def _connected() -> AsyncIterator[psycopg.AsyncConnection[Any]]:
-    url = _database_url()
-    if url is None:
-        raise ToolUnavailable(
-            "Charts need the database. Start the server, use `async with huddle.stack.running_stack()`, "
-            "or set HUDDLE_DATABASE_URL."
-        )
     try:
-        async with await psycopg.AsyncConnection.connect(url, connect_timeout=10) as connection:
+        async with connected() as connection:
             yield connection
-    except psycopg.OperationalError:
-        raise ToolUnavailable("The database that keeps charts cannot be reached just now.") from None
+    except Unreachable as error:
+        raise ToolUnavailable(f"Charts need the database. {error}") from None
 
 
 def _folder() -> Path:

@@ -14,22 +14,32 @@ export class ApiError extends Error {
   }
 }
 
-export function hasKey() {
-  return sessionStorage.getItem(KEY) !== null;
+function storedKey() {
+  return sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
 }
 
-/** @param {string | null} key */
-export function useKey(key) {
-  if (key === null) sessionStorage.removeItem(KEY);
-  else sessionStorage.setItem(KEY, key);
+export function hasKey() {
+  return storedKey() !== null;
 }
+
+/**
+ * @param {string | null} key
+ * @param {boolean} [outlastsTheTab]
+ */
+export function useKey(key, outlastsTheTab) {
+  for (const storage of [sessionStorage, localStorage]) storage.removeItem(KEY);
+  if (key !== null) (outlastsTheTab ? localStorage : sessionStorage).setItem(KEY, key);
+}
+
+// Another tab has signed in or out, so this one would go on as someone else.
+addEventListener("storage", ({ key }) => key === KEY && !sessionStorage.getItem(KEY) && location.reload());
 
 /**
  * @param {string} path Relative to the page.
  * @param {{method?: string, body?: unknown, headers?: Record<string, string>, signal?: AbortSignal}} options
  */
 async function send(path, { method, body, headers = {}, signal }) {
-  if (hasKey()) headers.Authorization = `Bearer ${sessionStorage.getItem(KEY)}`;
+  if (hasKey()) headers.Authorization = `Bearer ${storedKey()}`;
   if (body !== undefined) headers["Content-Type"] = "application/json";
   const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body) }).catch(() => {
     throw new ApiError(0, UNREACHABLE);

@@ -36,7 +36,7 @@ byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   const key = keyInput.value.trim();
   if (!/^[ -~]+$/.test(key)) return signOut(WRONG_KEY); // a header could not carry it
-  useKey(key);
+  useKey(key, /** @type {HTMLInputElement} */ (byId("stay")).checked);
   keyInput.value = "";
   void start();
 });
@@ -57,11 +57,14 @@ async function start() {
       error instanceof ApiError && error.status === 401 && !error.message.includes("HUDDLE_API_KEYS");
     if (wantsKey) return signOut(hasKey() ? WRONG_KEY : "");
     shownNotices = "";
-    return fill(byId("notices"), errorNotice(error, button("Try again", start)));
+    const leave = hasKey() && button("Use another key", () => signOut(""));
+    return fill(byId("notices"), errorNotice(error, element("div", { class: "choices" }, button("Try again", start), leave)));
   }
   showFrame(true);
   byId("user").textContent = overview.user;
   byId("account").hidden = !overview.user;
+  byId("to-compare").hidden = !overview.is_admin;
+  byId("to-usage").hidden = !(overview.is_admin && overview.has_roles);
   showNotices(overview);
   await Promise.all([openView(overview), listEarlier()]);
 }

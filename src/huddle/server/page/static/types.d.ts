@@ -126,6 +126,8 @@ export interface Drawing {
 
 export interface Overview {
   user: string;
+  is_admin: boolean;
+  has_roles: boolean;
   starters: { text: string; suggested?: string[] }[][];
   graphs: Graph[];
   data: { title: string; state: string; detail: string | null }[];

@@ -7,6 +7,7 @@ import { addressOf, listEarlier } from "./earlier.js";
 import { isSending, MAX_QUESTION } from "./messages.js";
 import { closeSource } from "./source.js";
 import { Transcript } from "./transcript.js";
+import { usageView } from "./usage.js";
 import { welcome } from "./welcome.js";
 
 /** @import {Overview} from "./types.d.ts" */
@@ -88,8 +89,9 @@ export async function openView(current) {
     input.value = drafts.get(ids ? address : "") ?? "";
   }
   shownAddress = ids ? address : "";
+  if (address === "#usage") return fill(view, await usageView().catch(errorNotice));
   if (!ids) {
-    const start = welcome(overview, address === "#side-by-side", ask);
+    const start = welcome(overview, overview.is_admin && address === "#side-by-side", ask);
     chosen = start.chosen;
     fill(view, start.root);
     return showControls();
@@ -180,7 +182,7 @@ function show(conversations) {
       element("h2", {}, name),
       element("span", { class: "quiet" }, description),
     );
-    return element("section", { "aria-label": name }, heading, root);
+    return element("section", { "aria-label": name }, overview.is_admin && heading, root);
   });
   const root = element("div", { class: columns.length > 1 ? "columns" : "column" }, ...columns);
   fill(view, root);

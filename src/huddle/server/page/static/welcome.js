@@ -13,7 +13,7 @@ const MOST = 3;
  * @param {(question: string) => unknown} ask
  * @returns {{root: HTMLElement, chosen: () => string[]}}
  */
-export function welcome({ starters, graphs }, isSideBySide, ask) {
+export function welcome({ starters, graphs, is_admin: isAdmin }, isSideBySide, ask) {
   const [title, words] = isSideBySide
     ? [
         "Ask several architectures at once",
@@ -30,7 +30,7 @@ export function welcome({ starters, graphs }, isSideBySide, ask) {
   const examples =
     questions.length > 0 &&
     element("ul", { class: "starters", "aria-label": "Example questions" }, ...questions);
-  const parts = isSideBySide ? [control, examples] : [examples, control];
+  const parts = isSideBySide ? [control, examples] : [examples, isAdmin && control];
   const root = element(
     "div",
     { class: "welcome" },

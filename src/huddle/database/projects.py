@@ -1,22 +1,29 @@
 """Find the id under which a project folder's threads are kept."""
 
+import asyncio
 import logging
 import re
 import secrets
+import threading
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import psycopg
 from psycopg import sql
 
+from huddle.database.connection import Unreachable, database_url
 from huddle.database.migrate import CONNECT_SECONDS
 from huddle.database.ownership import STATE_FOLDER, Owner, mark_of, marked
+from huddle.settings import get_settings
 
 logger = logging.getLogger(__name__)
 
 ID_FILE = Path(STATE_FOLDER, "huddle-project")
 _EVER = datetime.min.replace(tzinfo=UTC)
+
+_registering = threading.Lock()
 
 Connection = psycopg.Connection[Any]
 
@@ -108,3 +115,28 @@ def _id_in(folder: Path) -> str | None:
     except OSError:
         return None
     return found[0].decode() if found else None
+
+
+def project_folder() -> Path | None:
+    """The current folder, if it is a project's or a server has kept threads in it."""
+    folder = Path.cwd()
+    return folder if (folder / "langgraph.json").exists() or (folder / ID_FILE).exists() else None
+
+
+async def current_project() -> str:
+    """The id under which this project's usage and the like are kept. Raises Unreachable.
+
+    It is empty in a database of the user's own, which a deployment's instances share from different folders.
+    """
+    if get_settings().database_url or not (url := database_url()):
+        return ""
+    try:
+        return await asyncio.to_thread(lambda: _registered(url, project_folder()))
+    except psycopg.OperationalError:
+        raise Unreachable("Huddle's database cannot be reached just now.") from None
+
+
+@cache
+def _registered(url: str, folder: Path | None) -> str:
+    with _registering:
+        return register_project(url, folder)[0]
