@@ -75,3 +75,19 @@ def writing(path: Path) -> Iterator[None]:
     except OSError as error:
         error.filename = error.filename or str(path)
         raise
+
+
+def replace_text(path: Path, text: str, *, private: bool = False) -> None:
+    """Replace a file atomically, and only if it differs, since a change may restart a running server."""
+    if private and path.exists():
+        make_private(path)
+    if path.exists() and path.read_bytes() == text.encode():
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with writing(path):
+        draft.touch(0o600 if private else 0o666)
+        draft.write_text(text, encoding="utf-8")
+    if path.exists():
+        draft.chmod(path.stat().st_mode)
+    draft.replace(path.resolve())

@@ -1,7 +1,8 @@
 """Read the YAML that people type, and name the line of each mistake."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,19 +53,30 @@ File = TypeVar("File", bound=BaseModel)
 
 def read_file(kind: type[File], path: Path) -> File:
     """Read a file into a model. Every scalar is text, so that a name such as `no` or `007` is kept."""
+    try:
+        return kind.model_validate(_parsed(path, partial(yaml.load, Loader=_Loader)) or {})
+    except ValidationError as error:
+        last = error.errors()[-1]  # a misspelt field is listed after the one that it leaves missing
+        raise mistake_at(path, last["loc"], last["msg"].removeprefix("Value error, ")) from None
+
+
+def read_nodes(path: Path) -> yaml.Node | None:
+    """Read a file as nodes, which know their lines. None if it is empty."""
+    root: yaml.Node | None = _parsed(path, partial(yaml.compose, Loader=yaml.CSafeLoader))
+    return root
+
+
+def _parsed(path: Path, parse: Callable[[str], Any]) -> Any:
     text = read_text(path, MAX_FILE_BYTES)
     try:
         check_quotes(text)
         _refuse_deep_or_aliased(text)
-        return kind.model_validate(yaml.load(text, _Loader) or {})
+        return parse(text)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ValueError(f"{path}: line {line}: {error.problem}") from None
     except yaml.YAMLError:
         raise ValueError(f"{path}: it holds a control character") from None
-    except ValidationError as error:
-        last = error.errors()[-1]  # a misspelt field is listed after the one that it leaves missing
-        raise mistake_at(path, last["loc"], last["msg"].removeprefix("Value error, ")) from None
 
 
 def mistake_at(path: Path, place: Sequence[str | int], problem: str) -> ValueError:

@@ -72,8 +72,8 @@ def test_it_may_not_drop_a_value_that_the_data_lacks(tmp_path, connect, hosted):
     ("select", "arguments"),
     [
         (
-            "SELECT p.name, SUM(p.quantity) AS n FROM line l JOIN product p ON p.id = l.id WHERE EXTRACT(YEAR "
-            "FROM issued) = 2025 AND (name = 'a LIMIT 2' OR price > 5) GROUP BY 1 "
+            "SELECT p.name, SUM(p.quantity) AS n FROM line l JOIN product p ON p.id = l.id WHERE "
+            "EXTRACT(YEAR FROM issued) = 2025 AND (name = 'a LIMIT 2' OR price > 5) GROUP BY 1 "
             "ORDER BY n DESC LIMIT 3;",
             {
                 "measures": "SUM(line.quantity)",

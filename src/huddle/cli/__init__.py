@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from huddle.cli.commands import chat, compare, connect, serve, setup, users
+from huddle.cli.commands import chat, checked, compare, connect, serve, setup, users
 from huddle.cli.terminal.console import describe, plain_errors
 from huddle.environment import load_dotenv
 
@@ -25,6 +25,7 @@ for command in (
     setup.doctor,
     setup.load,
     setup.pull,
+    checked.checked,
     compare.compare,
     serve.init,
     serve.serve,

@@ -14,7 +14,7 @@ from dotenv import dotenv_values, set_key, unset_key
 
 from huddle.connect.address import is_address, read_address
 from huddle.connect.entries import entries_in, variable
-from huddle.locks import make_private, write_private, writing
+from huddle.locks import make_private, replace_text, write_private
 from huddle.settings import shipped_file
 from huddle.sql.catalog import Catalog
 from huddle.sql.source_files import FOLDER, SourceFile, source_path
@@ -103,20 +103,7 @@ class Project:
             self._create(f"specialists/{catalog.name}.md", first_specialist(catalog))
 
     def write(self, file: str | Path, text: str, *, private: bool = False) -> None:
-        """Replace a file atomically, and only if it differs, since a change restarts a running server."""
-        path = self.folder / file
-        if private and path.exists():
-            make_private(path)
-        if path.exists() and path.read_bytes() == text.encode():
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        with writing(path):
-            draft.touch(0o600 if private else 0o666)
-            draft.write_text(text, encoding="utf-8")
-        if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path.resolve())
+        replace_text(self.folder / file, text, private=private)
 
     def _create(self, file: str, text: str) -> None:
         if not (self.folder / file).exists():

@@ -52,6 +52,22 @@ class FirstExample(Example):
     """An example generated from the schema of a source for which the user has written no examples."""
 
 
+class Checked(Example):
+    """One entry of `checked.yaml`."""
+
+    specialist: str = Field(min_length=1)
+    checked_by: str = ""
+    checked_on: str = ""
+    line: int = Field(0, repr=False)  # in its file
+
+    @property
+    def credit(self) -> str:
+        """Who checked it and when, as in " by Ann on 2025-03-01". Empty if that is not known."""
+        return "".join(
+            f" {word} {text}" for word, text in (("by", self.checked_by), ("on", self.checked_on)) if text
+        )
+
+
 class Cue(BaseModel):
     """One entry of `cues`: the words without which a small model may not use a tool, parameter or choice."""
 
@@ -76,11 +92,11 @@ class Cue(BaseModel):
         return bool(re.search(rf"(?<![^\W\d])(?:{'|'.join(phrases)})(?![^\W\d])", text, re.I))
 
 
-def as_lines(examples: Sequence[Example]) -> str:
+def as_lines(examples: Sequence[Example], heading: str = "Examples of calls:") -> str:
     """The calls, for the system prompt of a model that calls tools natively."""
     lines = [
         f"{'Then: ' if each.follow_up else ''}{each.question} -> {each.tool} {compact_json(each.arguments)}"
         for each in examples
         if each.tool and not each.given
     ]
-    return "\n".join(["Examples of calls:", *lines]) if lines else ""
+    return "\n".join([heading, *lines]) if lines else ""

@@ -14,7 +14,7 @@ from langgraph.types import TracePolicy, omit_payload
 from pydantic import ValidationError
 
 from huddle.middleware.brief import NO_MODEL, Job, briefed
-from huddle.middleware.examples import Example, as_lines
+from huddle.middleware.examples import Checked, Example, as_lines
 from huddle.middleware.loops import Round, dead_end, is_doubted, only_read_a_schema, rounds
 from huddle.middleware.model_call import Channel, call_model, ending_if_it_has_acted
 from huddle.middleware.prompt import Prompt
@@ -28,6 +28,7 @@ from huddle.turn.turn import current_turn
 
 Handler = Callable[[ModelRequest[Job]], Awaitable[ModelResponse[Any]]]
 
+_CHECKED = "A person has checked these calls, for questions that may be like this one:"
 _SAY_SOMETHING = "Your reply was empty. Call a tool, or give your answer."
 
 
@@ -145,7 +146,10 @@ def _echoes_an_error(text: str, history: list[Round]) -> bool:
 
 def _prompt(job: Job, work: Sequence[BaseMessage]) -> Prompt:
     brief = job.brief
-    system = "\n".join(filter(None, [job.prompt, job.guide, as_lines(job.examples), brief.instructions]))
+    # Checked questions change with the task, so they go with it, and the rest can be cached.
+    checked = [each for each in job.examples if isinstance(each, Checked)]
+    fixed = as_lines([each for each in job.examples if each not in checked])
+    system = "\n".join(filter(None, [job.prompt, job.guide, fixed, brief.instructions]))
     task = f"{brief.background}\n\nYour task: {brief.task}" if brief.background else brief.task
     named = "".join(question for question, _ in brief.earlier)
     tables = [
@@ -154,7 +158,11 @@ def _prompt(job: Job, work: Sequence[BaseMessage]) -> Prompt:
         if handle not in named and any(map(reads_tables, job.tools.values()))
     ]
     return Prompt(
-        system, brief.earlier, task, tuple(work), "\n".join(filter(None, [job.guide_to_task, *tables]))
+        system,
+        brief.earlier,
+        task,
+        tuple(work),
+        "\n".join(filter(None, [job.guide_to_task, *tables, as_lines(checked, _CHECKED)])),
     )
 
 

@@ -8,14 +8,16 @@ from langgraph.config import get_config
 _NODE = "langgraph_checkpoint_ns"
 
 
-def label_trace(**metadata: object) -> None:
-    """From a top-level node, put `metadata` and `graph_id` on the graph's own run, if it is traced."""
+def label_trace(**metadata: object) -> str:
+    """From a top-level node, put `metadata` and `graph_id` on the graph's traced run, and return its id."""
     callbacks = get_config().get("callbacks")
     if not isinstance(callbacks, BaseCallbackManager):
-        return
+        return ""
     for tracer in callbacks.handlers:
         if isinstance(tracer, LangChainTracer) and (run := _graph_run(tracer, str(callbacks.parent_run_id))):
             run.add_metadata({"graph_id": run.metadata.get("graph_id", run.name), **metadata})
+            return str(run.id)
+    return ""
 
 
 def _graph_run(tracer: LangChainTracer, run_id: str) -> Run | None:

@@ -126,10 +126,14 @@ async def caller(request: Request, response: Response) -> str:
 Caller = Annotated[str, Depends(caller)]
 
 
-async def admin(user: Caller) -> str:
-    """Refuse anyone but an admin, or the only user of a server."""
+async def is_admin(user: str) -> bool:
+    """Whether a user has the role of admin, or is the only user of a server with no roles."""
     viewer = await _viewer(user)
-    if not (viewer.is_admin if viewer else len(dict(get_settings().users_and_keys())) <= 1):
+    return viewer.is_admin if viewer else len(dict(get_settings().users_and_keys())) <= 1
+
+
+async def admin(user: Caller) -> str:
+    if not await is_admin(user):
         raise HTTPException(403, "This is for an admin. `users.yaml` says who is one.")
     return user
 

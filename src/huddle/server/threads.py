@@ -46,7 +46,7 @@ async def server_stack() -> AsyncIterator[Stack]:
         return
     settings, team = await asyncio.to_thread(lambda: (get_settings(), load_team()))  # both read files
     settings.users_and_keys()  # a mistake in the keys stops the start too
-    if _is_a_deployment() and not settings.database_url:
+    if is_a_deployment() and not settings.database_url:
         raise StackError(
             "A deployment needs HUDDLE_DATABASE_URL. Without it, each instance would keep its own bookings "
             "and charts. For one machine, use `huddle serve`."
@@ -104,7 +104,7 @@ def warn_if_threads_are_in_memory() -> None:
         )
 
 
-def _is_a_deployment() -> bool:
+def is_a_deployment() -> bool:
     """Whether this is Aegra or LangSmith's server, either of which may run as several instances."""
     return "aegra_api" in sys.modules or os.getenv("LANGGRAPH_RUNTIME_EDITION", "inmem") != "inmem"
 

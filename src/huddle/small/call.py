@@ -55,6 +55,15 @@ _OWN_VALUE = re.compile(r"\d(?!\d| (?:month|year))|\s[A-Z][a-z]")
 
 async def choose_calls(job: Job, channel: Channel, work: Sequence[BaseMessage]) -> AIMessage:
     """Have a small model choose a tool call. A message with two questions can get a call for each."""
+    # It gets a source's lookup, and no free SQL.
+    offered = {
+        name: tool for name, tool in job.tools.items() if (tool.extras or {}).get("simpler") not in job.tools
+    }
+    job = replace(
+        job,
+        tools=offered,
+        examples=[e for e in job.examples if len(offered) == 1 or e.tool in ("", *offered)],
+    )
     if len(job.tools) == 1 and all("catalog" in (tool.extras or {}) for tool in job.tools.values()):
         from huddle.small.lookup import write_lookup  # sqlglot is slow to import
 

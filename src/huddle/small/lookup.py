@@ -90,11 +90,10 @@ async def write_lookup(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
     its_own = {name, (tool.extras or {})["through"]}
     # It copies the shape of an example on the same tables, so it is shown only those that a person wrote.
     own = [each for each in job.examples if each.tool in its_own and not isinstance(each, FirstExample)]
-    near = [
-        [e.asked, as_select(e.arguments, catalog)]
-        for score, e in nearest(task, own, job.cues)[:_SHOWN]
-        if score
-    ]
+    shown = {
+        as_select(e.arguments, catalog): e for score, e in nearest(task, own, job.cues)[:_SHOWN] if score
+    }
+    near = [[example.asked, select] for select, example in shown.items()]
     about = [
         job.prompt,
         job.brief.instructions,
@@ -133,6 +132,8 @@ async def write_lookup(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
     if first and _count_texts(arguments) < _count_texts(first[0]):
         current_turn.get().note(escaped(complaint))  # with a filter dropped, it would answer another question
         return AIMessage("I could not look that up.")
+    if same := shown.get(reply.text.strip()):  # a person's own call, which may be more than a lookup can say
+        name, arguments = same.tool, same.arguments
     calls = [] if was_cut_off(reply) else [ToolCall(name=name, args=arguments, id=None)]
     return tidy(reply.model_copy(update={"content": "", "tool_calls": calls}), work)
 
@@ -142,7 +143,15 @@ def _left_out(arguments: Mapping[str, Any], task: str, named: list[tuple[str, st
     call = " ".join(map(str, arguments.values()))
     years = [each for each in dict.fromkeys(YEAR.findall(task)) if each not in call]
     is_unused = len(named) == 1 and not _count_texts(arguments) and named[0][0].rpartition(".")[2] not in call
-    return years or [" = ".join(each) for each in named if is_unused]
+    # It copies an example's value, where the question has another.
+    mentioned = {value for _, value in named}
+    is_replaced = [
+        column
+        for column, _ in named
+        if (used := re.search(rf"\b{re.escape(column.rpartition('.')[2])} = ({_TEXT})", call))
+        and used[1] not in mentioned
+    ]
+    return years or [" = ".join(each) for each in named if is_unused or each[0] in is_replaced]
 
 
 def _count_texts(arguments: Mapping[str, Any]) -> int:

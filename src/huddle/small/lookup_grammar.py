@@ -10,6 +10,7 @@ from huddle.sql.catalog import Catalog, is_date, is_number, is_text, words_of
 from huddle.sql.lookup.names import Word
 from huddle.sql.lookup.periods import LENGTHS
 from huddle.sql.source_files import MONTHS
+from huddle.sql.table_ranking import FILLER_WORDS
 
 YEAR = re.compile(r"(?<![\d$£€,.])(?:19|20)\d\d(?!\d)")
 _LONGEST_VALUE = 5  # in words
@@ -178,13 +179,18 @@ def _is_a_key(catalog: Catalog, table: str, column: str) -> bool:
 
 def values_named(catalog: Catalog, tables: Sequence[str], said: str) -> list[tuple[str, str]]:
     """The columns and values, as SQL, that a question has the words of, or names a part of."""
-    asked, apart = _stems(said), [stems for each in _set_apart(said) if (stems := _stems(each))]
+    asked, apart = (
+        _stems(" ".join(each for each in words_of(said) if each not in FILLER_WORDS)),
+        [stems for each in _set_apart(said) if (stems := _stems(each))],
+    )
     return [
         (f"{catalog.written(table)}.{catalog.quoted(name)}", _literal(value, catalog))
         for table in tables
         for name in catalog.tables[table].columns
         for value in catalog.seen(table, name).known
-        if len(value) > 1 and (own := _stems(value)) and (own <= asked or any(each <= own for each in apart))
+        if len(value) > 1
+        and (own := _stems(value))
+        and ((own - FILLER_WORDS or own) <= asked or any(each <= own for each in apart))
     ]
 
 

@@ -10,7 +10,7 @@ from langchain_core.tools import BaseTool, StructuredTool
 from huddle.sql.catalog import CACHED_CATALOGS, Catalog, is_date
 from huddle.sql.guard import UnsafeSql
 from huddle.sql.lookup.definitions import glossary, likely_words
-from huddle.sql.table_ranking import likely_tables, matches, table_scores
+from huddle.sql.table_ranking import FILLER_WORDS, likely_tables, matches, table_scores
 
 MAX_CHARACTERS = 8000
 _IN_FULL = 5  # of the likely tables; the rest go without comments and values
@@ -233,6 +233,7 @@ def _named(values: list[str], question: str) -> list[str]:
         if len(value) > 1
         and value.casefold() in asked
         and re.search(rf"(?<!\w){re.escape(value.casefold())}s?(?!\w)", asked)
+        and (value in question or value.casefold() not in FILLER_WORDS)  # "does" does not name Doe
     ]
 
 

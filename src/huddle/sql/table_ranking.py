@@ -19,7 +19,7 @@ _FILLERS = """
     please result return show sorted than that the their them then there these they thi those to top us wa
     was we were what when where which who whose with within without you
 """
-_FILLER_WORDS = frozenset(_FILLERS.split())
+FILLER_WORDS = frozenset(_FILLERS.split())
 
 
 def likely_tables(catalog: Catalog, question: str) -> Iterator[list[str]]:
@@ -56,7 +56,7 @@ def table_scores(catalog: Catalog, question: str) -> dict[str, float]:
 def matches(catalog: Catalog, question: str) -> Iterator[dict[str, float]]:
     """For each word of the question, how strongly it points to each table. A rare word counts for more."""
     index = _index(catalog)
-    asked = [word for word in dict.fromkeys(words_of(question)) if word not in _FILLER_WORDS]
+    asked = [word for word in dict.fromkeys(words_of(question)) if word not in FILLER_WORDS]
     for word in asked[:_MOST_WORDS]:
         weights: dict[str, float] = defaultdict(float)
         for known, tables in index.items():

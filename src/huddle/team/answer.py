@@ -77,6 +77,8 @@ async def finish(state: State) -> Any:
         "checkpoint": starting_checkpoint(),  # from which Regenerate starts
     }
     receipt = turn.receipt(list(dict.fromkeys([*found.unsupported, *typed.unsupported])), found.citations)
+    if run := label_trace(outcome=receipt["outcome"]):
+        kept["run"] = run  # for feedback
     escapes = get_settings().escape_dollars
     message = AIMessage(
         for_clients(text),
@@ -91,6 +93,7 @@ async def finish(state: State) -> Any:
             **typed.metadata,
             **({"writes": dict(turn.writes)} if turn.writes else {}),
             **({"escaped_dollars": True} if escapes else {}),
+            **({"by_example": True} if turn.method else {}),
             **({"small_model": True} if small_model else {}),
             **({"database_down": True} if turn.database_down else {}),
         },
@@ -100,7 +103,6 @@ async def finish(state: State) -> Any:
         await update_messages([message.model_copy(update={"id": interim_id(turn.question_id)})])
     message.id = current_stream.get().conclude(text)
     await log_usage(turn, failed=receipt["outcome"] != "answered")
-    label_trace(outcome=receipt["outcome"])
     withhold(interim_id(turn.question_id))
     messages = [*interim_removed(state["messages"], turn.question_id), message]
     return {"messages": messages, "receipt": receipt, "findings": Overwrite([]), "answer": "", "facts": None}

@@ -22,8 +22,9 @@ from huddle.settings import is_local, is_small
 from huddle.sql.access import may_call
 from huddle.sql.own_values import sample_own_values
 from huddle.state import Ask, Finding, Signal
+from huddle.team.checked_calls import checked_near, withheld_question
+from huddle.team.examples import current_examples
 from huddle.team.specialist import Specialist
-from huddle.team.sql_examples import current_examples
 from huddle.tools.errors import ToolUnavailable
 from huddle.tools.toolset import by_name
 from huddle.tools.traits import traits
@@ -174,15 +175,17 @@ async def _prepare(specialist: Specialist, brief: Brief) -> tuple[Job, str]:
         loaded = [tool for tool in loaded if may_call(viewer, tool)]
         current_turn.get().take_instructions(viewer.introduction())
         await sample_own_values(specialist.named_tools.values())
-    if is_small(model) and not brief.example:  # it gets a source's lookup, and no free SQL
-        names = {tool.name for tool in loaded}
-        loaded = [tool for tool in loaded if (tool.extras or {}).get("simpler") not in names]
     guides = await _guides(loaded, brief, small=is_small(model))
     loaded += [tool for guide in guides for tool in guide.tools]
     # A source's file may have changed since the examples were read.
     examples = (
         await asyncio.to_thread(current_examples, specialist.examples) if guides else specialist.examples
     )
+    if loaded and not brief.example:
+        examples = [
+            *examples,
+            *await asyncio.to_thread(checked_near, specialist, brief.task, withheld_question()),
+        ]
     tools = by_name([*loaded, *brief.signals, *brief.delegates])
     # A small model is not asked to write marks.
     on_marks = "" if is_small(model) or brief.results_only else INSTRUCTION if loaded else KEEP_MARKS

@@ -18,8 +18,10 @@ from huddle.middleware.prompt import Prompt, persona
 from huddle.middleware.tool_step import explain
 from huddle.models.replies import refusal, refusal_of_call
 from huddle.small.route import pick_specialists
+from huddle.team.checked_calls import checked_near, withheld_question
+from huddle.team.examples import current_examples, sources_named
 from huddle.team.roster import Team, why_off_duty
-from huddle.team.sql_examples import current_examples, sources_named
+from huddle.team.specialist import Specialist
 from huddle.tools.schemas import lean
 from huddle.turn.budget import BudgetSpent
 from huddle.turn.turn import current_turn
@@ -109,11 +111,13 @@ async def _decided_by_names(kind: type[Kind], team: Team, prompt: Prompt) -> Kin
         return kind.in_order(list(team.names))
     # Those off duty may be picked too: code then says why, where the model would pick the next best.
     try:
-        members = [*team, *team.off_duty.values()]
-        if current_turn.get().viewer:
-            members = await asyncio.to_thread(
-                list, (replace(e, examples=current_examples(e.examples)) for e in members)
-            )
+        withheld = withheld_question()
+
+        def with_its_examples(member: Specialist) -> Specialist:
+            near = checked_near(member, prompt.task, withheld)
+            return replace(member, examples=[*current_examples(member.examples), *near])
+
+        members = await asyncio.to_thread(list, map(with_its_examples, [*team, *team.off_duty.values()]))
         picked = await pick_specialists(
             members,
             prompt,

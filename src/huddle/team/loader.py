@@ -20,9 +20,9 @@ from huddle.settings import get_settings, project_file, read_text, split_names, 
 from huddle.sql.access import catalog_of
 from huddle.sql.config import ToolsFileError, toolbox_config
 from huddle.sql.raw import misfit_of
+from huddle.team.examples import as_calls, first_calls, following_the_data, misfit_of_tool, subjects_of
 from huddle.team.roster import RESERVED_NAMES, Team
 from huddle.team.specialist import NAME, NAME_RULE, Specialist, built_in_tools
-from huddle.team.sql_examples import as_calls, first_calls, following_the_data, subjects_of
 from huddle.tools.mcp import McpServer, read_server
 from huddle.tools.toolset import as_tool, by_name
 from huddle.typed_yaml import check_quotes
@@ -251,21 +251,11 @@ def _checked_examples(
 ) -> tuple[Example, ...]:
     for number, example in enumerate(matter.examples, start=1):
         may_be_a_servers = matter.mcp and example.tool not in tools
-        if example.tool and not may_be_a_servers and (problem := _misfit(example, tools)):
+        if example.tool and not may_be_a_servers and (problem := misfit_of_tool(example, tools)):
             if path.parent in _SHIPPED_FOLDERS:  # an older tools.yaml: a partial set would mislead
                 return ()
             raise SpecialistError(path, f"examples: {number}", problem)
     return tuple(matter.examples)
-
-
-def _misfit(example: Example, tools: dict[str, BaseTool | str]) -> str:
-    if (tool := tools.get(example.tool)) is None:
-        return f"{example.tool!r} is not one of this specialist's tools"
-    known = toolbox_config().tools[tool].parameters if isinstance(tool, str) else tool.args
-    # Some of Toolbox's own types have parameters that tools.yaml does not list.
-    if known and (unknown := [name for name in example.arguments if name not in known]):
-        return f"{example.tool} has no parameter {unknown[0]!r}. It takes: {', '.join(known)}"
-    return ""
 
 
 def _parse(path: Path) -> tuple[FrontMatter, str]:

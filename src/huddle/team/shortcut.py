@@ -7,7 +7,7 @@ then work in that order.
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from langgraph.runtime import get_runtime
@@ -17,26 +17,29 @@ from huddle.domains import gathered
 from huddle.grounding.marks import without_marks
 from huddle.middleware.blanks import Names, Template, choices, words_of
 from huddle.middleware.brief import Brief
-from huddle.middleware.examples import Example
+from huddle.middleware.examples import Checked, Example
 from huddle.middleware.prompt import Prompt
 from huddle.small.wire import choices_of
 from huddle.sql.access import catalog_of, catalog_to_query, current_viewer, may_call
 from huddle.sql.config import toolbox_config
 from huddle.sql.own_values import sample_own_values
 from huddle.state import Ask, Finding, State
+from huddle.team.checked import key_of, load_checked
+from huddle.team.checked_calls import fitting
 from huddle.team.consult import consult
 from huddle.team.decide import Decision, decide
+from huddle.team.examples import current_examples, only_reads, stands_alone
 from huddle.team.roster import Team, why_off_duty
 from huddle.team.scaffold import Builder
 from huddle.team.specialist import Same, Specialist
-from huddle.team.sql_examples import current_examples
 from huddle.team.turns import step
 from huddle.tools.schemas import declared_choices, tool_schema
 from huddle.tools.traits import traits
+from huddle.turn.readable import escaped
 from huddle.turn.turn import current_turn
 
 _LONGEST_QUESTION = 500
-_DAY = re.compile(r"(\d{4})-\d\d-\d\d")
+_MOST_TRIED = 30  # checked questions that might fit
 _EQUALS = re.compile(r"(\w+)[\"`]?\s*=\s*'((?:[^']|'')+)'")
 
 _NODE = "shortcut"
@@ -49,24 +52,36 @@ class Match(NamedTuple):
 
 
 def match(team: Team, question: str) -> Match | None:
-    """The example whose wording the question follows. None if no example does, or their calls differ."""
+    """The example whose wording the question follows. None if no example does, or their calls differ.
+
+    A checked question comes before a specialist's own examples.
+    """
     if len(question) > _LONGEST_QUESTION:
         return None
-    words, found = words_of(question), []
-    for member, template in templates(team):
-        if example := template.filled_from(question, words):
-            found.append(Match(member, example))
-    calls = {repr((each.example.tool, each.example.arguments)) for each in found}
-    return found[0] if len(calls) == 1 else None
+    words, entries = words_of(question), load_checked().in_the_words_of(question)[:_MOST_TRIED]
+    for examples_of in (partial(fitting, entries=entries, to_show=False), _own_examples):
+        filled = (
+            (member, each.filled_from(question, words)) for member, each in templates(team, examples_of)
+        )
+        if found := [Match(member, example) for member, example in filled if example]:
+            calls = {repr((each.example.tool, each.example.arguments)) for each in found}
+            return found[0] if len(calls) == 1 else None
+    return None
 
 
-def templates(team: Team, *, to_show: bool = False) -> Iterator[tuple[Specialist, Template]]:
+def _own_examples(member: Specialist) -> list[Example]:
+    return current_examples(member.examples, to_show=False)
+
+
+def templates(
+    team: Team, examples_of: Callable[[Specialist], Sequence[Example]]
+) -> Iterator[tuple[Specialist, Template]]:
     """The examples that the current user can have answered with no model, each with its blanks."""
     can_draw, viewer = chart_maker(team) is not None, current_viewer()
     for member in (each for each in team if not why_off_duty(each)):
         catalogs: dict[str, Any] = {}
-        for example in current_examples(member.examples, to_show=to_show):
-            if _stands_alone(example) and _only_reads(member, example) and (can_draw or not example.chart):
+        for example in examples_of(member):
+            if stands_alone(example) and only_reads(member, example) and (can_draw or not example.chart):
                 tool = member.named_tools[example.tool]
                 if not viewer or may_call(viewer, tool):
                     if isinstance(tool, str) and tool not in catalogs:
@@ -121,22 +136,6 @@ def start_at(
 
     builder.add_node(_NODE, shortcut, destinations=("finish",))
     builder.add_conditional_edges("begin", choose_way, [*nodes, _NODE])
-
-
-def _stands_alone(example: Example) -> bool:
-    """Whether an example can be reused at any time: it needs no earlier turn and has no relative date."""
-    is_dated = any(year not in example.question for year in _DAY.findall(str(example.arguments)))
-    return not (example.follow_up or example.after or example.given or example.partial or is_dated)
-
-
-def _only_reads(member: Specialist, example: Example) -> bool:
-    """Whether an example's tool is safe to run with no model: it only reads, and needs no key or state."""
-    if (tool := member.named_tools.get(example.tool)) is None or example.tool in member.approve:
-        return False
-    if isinstance(tool, str):
-        return toolbox_config().tools[tool].only_reads
-    marks = traits(tool)
-    return not (marks.writes or marks.may_write or marks.needs or marks.stateful)
 
 
 @lru_cache(maxsize=4096)
@@ -197,8 +196,22 @@ async def _by_example(team: Team, ask: Ask, found: Match) -> list[Finding]:
         drawing = Example(question=ask["question"], tool=tool, arguments=arguments)
         findings.append(await consult(maker, Brief(ask["question"], example=drawing)))
     if not turn.model_calls:
-        turn.method = BY_EXAMPLE
+        turn.method = (
+            await asyncio.to_thread(_how_it_was_checked, example)
+            if isinstance(example, Checked)
+            else BY_EXAMPLE
+        )
     return findings
+
+
+def _how_it_was_checked(filled: Checked) -> str:
+    original = next((each.question for each in load_checked().entries if each.line == filled.line), "")
+    how = (
+        "this question's lookup was"
+        if key_of(original) == key_of(filled.question)
+        else "with other values, this lookup was"
+    )
+    return f"No model was used: {how} checked{escaped(filled.credit) and ' ' + escaped(filled.credit)}."
 
 
 async def _next_in_order(team: Team, state: State) -> Command[str]:

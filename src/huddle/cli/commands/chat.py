@@ -44,6 +44,12 @@ ApiKey = Annotated[
     str | None, typer.Option(metavar="KEY", envvar="HUDDLE_API_KEY", help="For --url, else HUDDLE_API_KEY.")
 ]
 User = Annotated[str | None, typer.Option(metavar="NAME", help="Under the rules of this user of users.yaml.")]
+Shortcut = Annotated[
+    bool | None,
+    typer.Option(
+        "--shortcut/--no-shortcut", help="Whether a checked question or an example is answered with no model."
+    ),
+]
 _LEAVE = {"/exit", "/quit", "exit", "quit"}
 
 
@@ -60,6 +66,7 @@ def ask(
     url: Url = None,
     api_key: ApiKey = None,
     user: User = None,
+    shortcut: Shortcut = None,
 ) -> None:
     """Ask one question."""
     from huddle.cli.terminal.conversation import conversation
@@ -74,7 +81,12 @@ def ask(
 
         read_ask([HumanMessage(question)])  # refuses one that is too long before the database starts
     context = _run_context(
-        team, model=model, lead_model=lead_model, grounding=grounding, max_model_calls=max_model_calls
+        team,
+        model=model,
+        lead_model=lead_model,
+        grounding=grounding,
+        max_model_calls=max_model_calls,
+        shortcut=shortcut,
     )
     transcript = Transcript(output, json=json, many=False)
     with conversation(graph, context, url, api_key, transcript, user=user, only_question=question) as talk:
@@ -99,6 +111,7 @@ def chat(
     url: Url = None,
     api_key: ApiKey = None,
     user: User = None,
+    shortcut: Shortcut = None,
     resume: Annotated[
         str | None,
         typer.Option(metavar="ID", help="Carry on a conversation: `last`, or the start of its id."),
@@ -115,7 +128,12 @@ def chat(
     if listing:
         return show(earlier_conversations(url, api_key), json=json)
     context = _run_context(
-        team, model=model, lead_model=lead_model, grounding=grounding, max_model_calls=max_model_calls
+        team,
+        model=model,
+        lead_model=lead_model,
+        grounding=grounding,
+        max_model_calls=max_model_calls,
+        shortcut=shortcut,
     )
     transcript = Transcript(output, json=json, many=True)
     with conversation(graph, context, url, api_key, transcript, user=user, keep=True, resume=resume) as talk:

@@ -139,7 +139,8 @@ def _in_process(
         graph, id=earlier.thread_id if earlier else None, user=user, team=context.get("team")
     )
     with acting_for(user or ""):
-        is_an_example = only_question and graph in TEAM_GRAPHS and match(thread.team, only_question)
+        may_be_one = only_question and graph in TEAM_GRAPHS and context.get("shortcut", True)
+        is_an_example = may_be_one and match(thread.team, only_question)
     if not is_an_example:
         fetch_local_models(thread.models, display)
     loop.run(thread.prepare(display.event))

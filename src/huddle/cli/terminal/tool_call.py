@@ -4,12 +4,9 @@ import operator
 import sys
 from contextlib import suppress
 from typing import Any
-from uuid import uuid4
 
-from langchain_core.messages import ToolCall
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
-from langgraph.store.memory import InMemoryStore
 from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
@@ -17,26 +14,20 @@ from rich.text import Text
 
 from huddle.cli.terminal.console import Exit, Loop, Refusal, has_terminal, one_line, printable
 from huddle.cli.terminal.display import Display, SafeMarkdown, counted, decide, json_or_text, pairs
-from huddle.context import Context
-from huddle.domains.notices import data_notice
-from huddle.middleware.tool_step import explaining_mistakes, run_leaf
 from huddle.result import Row, columns_of, compact_json, first_rows
 from huddle.session import Huddle
 from huddle.settings import get_settings
 from huddle.sql.access import catalog_of, catalog_to_query, current_viewer, may_call
 from huddle.sql.config import toolbox_config
 from huddle.sql.schema_prompt import describing_tool
-from huddle.sql.tool import ToolboxTools
 from huddle.stack import running_stack
 from huddle.team import load_team
+from huddle.team.lone_call import call_alone, loaded, lone_turn
 from huddle.team.specialist import built_in_tools
-from huddle.tools.errors import ToolUnavailable
+from huddle.tools.errors import ToolFailure, ToolUnavailable
 from huddle.tools.schemas import preview_of
 from huddle.tools.toolset import by_name
 from huddle.tools.traits import traits
-from huddle.turn.store import ThreadStore
-from huddle.turn.turn import Turn, current_turn, load_table
-from huddle.users import current_user
 
 _GAP = "  "
 
@@ -78,7 +69,7 @@ def list_tools(loop: Loop, display: Display) -> list[dict[str, Any]]:
             "parameters": parameters(tool),
         }
         for tool in (
-            loop.run(_loaded(each)) for name, each in known.items() if not name.startswith("preview-")
+            loop.run(loaded(each)) for name, each in known.items() if not name.startswith("preview-")
         )
     ]
 
@@ -93,7 +84,7 @@ def call_tool(loop: Loop, name: str, given: dict[str, str], display: Display) ->
         raise Refusal(f"Not done: {name} needs approval, and there is no terminal.", Exit.NOT_APPROVED)
     with display.working("Starting"):
         loop.run(loop.hold(Huddle()).start([known[name]], display.event))
-    tool = loop.run(_loaded(known[name]))
+    tool = loop.run(loaded(known[name]))
     arguments = typed_arguments(tool, given)
     if needs_approval:
         arguments = _approved(loop, tool, arguments, display)
@@ -173,13 +164,9 @@ def _needs_approval(name: str, tool: BaseTool | str) -> bool:
     return traits(tool).needs_approval or any(name in member.approve for member in load_team())
 
 
-async def _loaded(tool: BaseTool | str) -> BaseTool:
-    return (await ToolboxTools([tool], data_notice).load())[0] if isinstance(tool, str) else tool
-
-
 def _approved(loop: Loop, tool: BaseTool, arguments: dict[str, Any], display: Display) -> dict[str, Any]:
     async def preview(given: dict[str, Any]) -> str:
-        _begin_turn(given)
+        lone_turn(given)
         return await preview_of(tool, given) or f"{tool.name} {pairs(given)}"
 
     while True:
@@ -192,23 +179,13 @@ def _approved(loop: Loop, tool: BaseTool, arguments: dict[str, Any], display: Di
         arguments = dict(decision["edited_action"]["args"])
 
 
-def _begin_turn(arguments: dict[str, Any]) -> Turn:
-    turn_id = str(uuid4())
-    store = ThreadStore(InMemoryStore(), current_user.get(), turn_id)
-    turn = Turn(id=turn_id, store=store, context=Context(), user_words=[compact_json(arguments)])
-    current_turn.set(turn)
-    return turn
-
-
 async def _run(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
-    turn, call = _begin_turn(arguments), ToolCall(name=tool.name, args=arguments, id="1", type="tool_call")
-    message = await run_leaf("terminal", tool, call, lambda: explaining_mistakes(tool).ainvoke(call))
-    if message.status == "error":
-        raise Refusal(message.text.removeprefix("Error: "), Exit.FAILURE)
-    found = turn.result_of(message)
-    result: Any = message.text
-    if found and found.main:  # a person gets every row that was kept, not a model's preview
-        rows = (await load_table(turn, found.handle))[0] if found.handle else []
+    try:
+        turn, found, rows = await call_alone(tool, arguments)
+    except ToolFailure as error:
+        raise Refusal(str(error), Exit.FAILURE) from None
+    result: Any = found.for_model()
+    if found.main:  # a person gets every row that was kept, not a model's preview
         result = {"text": found.text} if found.text else {}
         result |= found.fields | {each.name: each.rows for each in found.tables if each is not found.main}
         result |= {"total": found.main.total, **({} if rows else {"empty": "No rows matched."}), "rows": rows}
@@ -218,7 +195,7 @@ async def _run(tool: BaseTool, arguments: dict[str, Any]) -> dict[str, Any]:
         "tool": tool.name,
         "arguments": arguments,
         "result": result,
-        **({"sql": found.sql, "definitions": found.definitions} if found and found.sql else {}),
+        **({"sql": found.sql, "definitions": found.definitions} if found.sql else {}),
         "sample": bool(turn.used_sample),
         "notes": turn.notes,
         "attachments": turn.attachments,

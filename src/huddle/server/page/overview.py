@@ -7,19 +7,21 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from huddle.graphs import TEAM_GRAPHS, descriptions
-from huddle.middleware.examples import Example
+from huddle.middleware.examples import Checked, Example
 from huddle.models.local.fetch import announcement
 from huddle.models.local.names import LocalModel, local_model
-from huddle.server.auth import Caller
+from huddle.server.auth import Caller, is_admin
 from huddle.server.readiness import data_states
 from huddle.settings import get_settings, is_local
 from huddle.sql.access import current_viewer
 from huddle.sql.own_values import sample_own_values
 from huddle.team import Team, load_team
+from huddle.team.checked import load_checked
+from huddle.team.checked_calls import fitting
+from huddle.team.examples import current_examples
 from huddle.team.loader import shipped_specialists
 from huddle.team.roster import why_off_duty
 from huddle.team.shortcut import match, templates
-from huddle.team.sql_examples import current_examples
 
 _STARTERS, _FROM_ONE_SPECIALIST, _SUGGESTED = 6, 5, 1000
 
@@ -40,6 +42,7 @@ async def overview(request: Request, user: Caller) -> dict[str, Any]:
     return {
         "user": user,
         "is_admin": not viewer or viewer.is_admin,
+        "may_review": await is_admin(user),
         "has_roles": bool(viewer),
         "starters": await asyncio.to_thread(starters, team),
         "graphs": [
@@ -75,12 +78,16 @@ def starters(team: Team) -> list[list[dict[str, Any]]]:
     They are the examples marked as starters. If a project's own specialist marks none, its first few are
     used.
     """
-    with_blanks = {id(template.example): template for _, template in templates(team, to_show=True)}
+    checked = [each for each in load_checked().entries if each.starter][:_STARTERS]
+    examples = {e.name: [*fitting(e, checked, to_show=True), *current_examples(e.examples)] for e in team}
+    with_blanks = {
+        id(each.example): each for _, each in templates(team, lambda member: examples[member.name])
+    }
     chosen, viewer = list[Example](), current_viewer()
     for member in (each for each in team if not why_off_duty(each)):
         own = [
             each
-            for each in current_examples(member.examples)
+            for each in examples[member.name]
             if each.tool
             and not (each.follow_up or each.after or each.given)
             and (id(each) in with_blanks or not viewer)
@@ -89,7 +96,8 @@ def starters(team: Team) -> list[list[dict[str, Any]]]:
         if member.name in shipped_specialists():
             chosen += [each for each in marked if id(each) in with_blanks]
         else:
-            chosen = [*(marked or own[:_FROM_ONE_SPECIALIST]), *chosen]
+            are_only_checked = all(isinstance(each, Checked) for each in marked)
+            chosen = [*(own[:_FROM_ONE_SPECIALIST] if are_only_checked else marked), *chosen]
 
     def pieces(example: Example) -> list[dict[str, Any]]:
         template = with_blanks.get(id(example))

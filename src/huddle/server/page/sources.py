@@ -113,7 +113,7 @@ Answer = Annotated[_Answer, Depends(_answer)]
 async def results(answer: Answer) -> list[dict[str, Any]]:
     """The results that the answer could draw on, oldest first."""
     evidence = await past_evidence(answer.store, Past(answer.messages))
-    return await asyncio.to_thread(list, map(_page_result, evidence.results))
+    return await asyncio.to_thread(list, map(page_result, evidence.results))
 
 
 @router.get("/threads/{thread}/tables/{handle}")
@@ -158,7 +158,7 @@ def _value(value: Any) -> str | float | None:
     return None if value is None else cell_text("", value)
 
 
-def _page_result(result: Result) -> dict[str, Any]:
+def page_result(result: Result) -> dict[str, Any]:
     """A result as the page shows it. A stored table has only the rows that the model was shown."""
     return {
         **result.model_dump(include={"id", "tool", "arguments", "fetched", "text", "sql", "definitions"}),

@@ -58,12 +58,16 @@ async function start() {
     if (wantsKey) return signOut(hasKey() ? WRONG_KEY : "");
     shownNotices = "";
     const leave = hasKey() && button("Use another key", () => signOut(""));
-    return fill(byId("notices"), errorNotice(error, element("div", { class: "choices" }, button("Try again", start), leave)));
+    return fill(
+      byId("notices"),
+      errorNotice(error, element("div", { class: "choices" }, button("Try again", start), leave)),
+    );
   }
   showFrame(true);
   byId("user").textContent = overview.user;
   byId("account").hidden = !overview.user;
   byId("to-compare").hidden = !overview.is_admin;
+  byId("to-reviews").hidden = !overview.may_review;
   byId("to-usage").hidden = !(overview.is_admin && overview.has_roles);
   showNotices(overview);
   await Promise.all([openView(overview), listEarlier()]);

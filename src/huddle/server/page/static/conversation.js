@@ -81,8 +81,9 @@ export class Conversation {
    * Ask again in place of a question, and drop all that followed it.
    * @param {Message} question
    * @param {string} text
+   * @param {RunRequest["context"]} [context]
    */
-  edit(question, text) {
+  edit(question, text, context) {
     const pending = this.#unsent?.input?.messages ?? [];
     const later = this.messages.slice(this.messages.findIndex(({ id }) => id === question.id) + 1);
     const content = text === textOf(question.content) ? question.content : text;
@@ -93,7 +94,14 @@ export class Conversation {
       ...later.filter(({ id }) => this.#saved.has(id)).map(({ id }) => ({ id, type: "remove", content: "" })),
       { id: question.id, type: "human", content },
     ];
-    return this.#start({ input: { messages }, metadata: { made_at: this.#checkpoint } });
+    const own = context && { context: { ...context, read_only: Boolean(this.metadata.side_by_side) } };
+    return this.#start({ input: { messages }, metadata: { made_at: this.#checkpoint }, ...own });
+  }
+
+  /** Have a model answer the last question, which an example or a checked question answered. */
+  askTheModel() {
+    const question = this.messages.findLast((each) => each.type === "human");
+    return question && this.edit(question, textOf(question.content), { shortcut: false });
   }
 
   /** For the last question, whether or not it got an answer. */

@@ -2,12 +2,14 @@
 
 import { isUnfinished } from "./conversation.js";
 import { button, counted, definitions, download, element, errorNotice, fill } from "./dom.js";
+import { feedbackButtons } from "./feedback.js";
 import { textOf } from "./progress.js";
 import { marksOf, proseNodes } from "./prose.js";
 import { showCall } from "./source.js";
 import { about } from "./stored.js";
 import { callText } from "./working.js";
 
+/** @import {Conversation} from "./conversation.js" */
 /** @import {Answer, Message, Prose, Receipt, ToolCall} from "./types.d.ts" */
 
 export const MAX_QUESTION = 20_000;
@@ -71,13 +73,12 @@ export function questionView(question, onEdit) {
 }
 
 /**
- * @param {string} thread
+ * @param {Conversation} conversation
  * @param {Message} answer
  * @param {Prose[]} tree
- * @param {() => unknown} onRegenerate
  */
-export function answerView(thread, answer, tree, onRegenerate) {
-  const behind = { thread, id: answer.id, marks: marksOf(answer) };
+export function answerView(conversation, answer, tree) {
+  const behind = { thread: conversation.id, id: answer.id, marks: marksOf(answer) };
   const receipt = answer.response_metadata?.receipt;
   const words = proseNodes(tree, behind);
   const problem = element("div");
@@ -110,7 +111,13 @@ export function answerView(thread, answer, tree, onRegenerate) {
       receipt && receiptView(behind, receipt, button("Download as a test case", saveCase)),
       element("span", { class: "cheapest", hidden: true }, "Fewest tokens"),
       sql,
-      !isUnfinished(answer) && button("Regenerate", onRegenerate, { class: "plain when-idle when-last" }),
+      ...(receipt ? feedbackButtons(behind, problem) : []),
+      answer.response_metadata?.by_example &&
+        button("Ask the model instead", () => conversation.askTheModel(), {
+          class: "plain when-idle when-last",
+        }),
+      !isUnfinished(answer) &&
+        button("Regenerate", () => conversation.regenerate(), { class: "plain when-idle when-last" }),
     ),
     problem,
   );

@@ -73,9 +73,7 @@ export class Transcript {
     for (const message of unmade) {
       const view =
         message.type === "ai"
-          ? answerView(conversation.id, message, trees[answers.indexOf(message)], () =>
-              conversation.regenerate(),
-            )
+          ? answerView(conversation, message, trees[answers.indexOf(message)])
           : questionView(message, (text) => conversation.edit(message, text));
       this.#views.set(keyOf(message), view);
     }

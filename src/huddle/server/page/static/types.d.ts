@@ -43,6 +43,23 @@ export interface ToolCall {
   ok?: boolean;
 }
 
+export interface Review {
+  id: string;
+  user: string;
+  sent_at: string;
+  is_right: boolean;
+  remark: string;
+  question: string;
+  answer: string;
+  calls: ToolCall[];
+}
+
+export interface CheckableTool {
+  specialist: string;
+  tool: string;
+  parameters: string[];
+}
+
 export interface Receipt {
   outcome: "answered" | "budget" | "failed";
   specialists: string[];
@@ -64,6 +81,7 @@ export interface Message {
   response_metadata?: {
     receipt?: Receipt;
     doubts?: Doubt[];
+    by_example?: boolean;
     escaped_dollars?: boolean;
     writes?: string[];
     kept?: { checkpoint?: string };
@@ -97,6 +115,7 @@ export interface ThreadState {
 }
 
 export interface RunRequest {
+  context?: { shortcut?: boolean; read_only?: boolean };
   input?: { messages: Message[] };
   command?: { resume: { decisions: Decision[]; card?: string } };
   checkpoint_id?: string;
@@ -127,6 +146,7 @@ export interface Drawing {
 export interface Overview {
   user: string;
   is_admin: boolean;
+  may_review: boolean;
   has_roles: boolean;
   starters: { text: string; suggested?: string[] }[][];
   graphs: Graph[];

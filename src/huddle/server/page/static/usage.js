@@ -10,7 +10,11 @@ export async function usageView() {
     "div",
     { class: "column listing" },
     element("h2", {}, "Usage"),
-    element("p", { class: "quiet" }, "The last 30 days, in UTC. A failure is a turn that ended with no answer."),
+    element(
+      "p",
+      { class: "quiet" },
+      "The last 30 days, in UTC. A failure is a turn that ended with no answer.",
+    ),
     table.rows.length ? dataTable(table, { name: "usage" }) : element("p", {}, "Nothing is on record yet."),
   );
 }

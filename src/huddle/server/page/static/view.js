@@ -5,6 +5,7 @@ import { Conversation } from "./conversation.js";
 import { button, byId, element, errorNotice, fill, inWords } from "./dom.js";
 import { addressOf, listEarlier } from "./earlier.js";
 import { isSending, MAX_QUESTION } from "./messages.js";
+import { reviewsView } from "./reviews.js";
 import { closeSource } from "./source.js";
 import { Transcript } from "./transcript.js";
 import { usageView } from "./usage.js";
@@ -15,6 +16,9 @@ import { welcome } from "./welcome.js";
 const NEAR_THE_END = 80;
 const THREADS = /^#thread\/((?:[0-9a-f-]{36},?){1,3})$/;
 const MISSING = "There is no such conversation. It may have been deleted, or be someone else's.";
+
+/** @type {Record<string, () => Promise<HTMLElement>>} */
+const LISTINGS = { "#usage": usageView, "#reviews": reviewsView };
 
 const view = byId("view");
 const input = /** @type {HTMLTextAreaElement} */ (byId("question"));
@@ -89,7 +93,10 @@ export async function openView(current) {
     input.value = drafts.get(ids ? address : "") ?? "";
   }
   shownAddress = ids ? address : "";
-  if (address === "#usage") return fill(view, await usageView().catch(errorNotice));
+  if (address in LISTINGS) {
+    const listing = await LISTINGS[address]().catch(errorNotice);
+    return location.hash === address ? fill(view, listing) : undefined;
+  }
   if (!ids) {
     const start = welcome(overview, overview.is_admin && address === "#side-by-side", ask);
     chosen = start.chosen;

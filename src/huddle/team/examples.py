@@ -1,13 +1,14 @@
-"""Examples whose call is SQL: the user's, which are checked, and those made for a source with none."""
+"""Which examples fit a specialist, a source and a user, and those that are made for a source with none."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from typing import TYPE_CHECKING
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.tools import BaseTool
 
 from huddle.middleware.examples import Example, FirstExample
 from huddle.result import clipped
@@ -17,6 +18,7 @@ from huddle.sql.guard import UnsafeSql
 from huddle.sql.raw import check_sql, misfit_of
 from huddle.team.specialist import Specialist
 from huddle.tools.errors import ToolUnavailable
+from huddle.tools.traits import traits
 
 if TYPE_CHECKING:
     pass
@@ -138,3 +140,37 @@ def subjects_of(lookup: str) -> str:
     words = clipped(", ".join(names).replace("_", " "), _SUBJECT_CHARACTERS)
     notes = clipped(" ".join(catalog.file.notes.split()), _SUBJECT_CHARACTERS)
     return " ".join(filter(None, [words and f"It knows: {words}.", notes and f"Its notes: {notes}"]))
+
+
+_DAY = re.compile(r"(\d{4})-\d\d-\d\d")
+
+
+def stands_alone(example: Example) -> bool:
+    """Whether an example can be reused at any time: it needs no earlier turn and has no relative date."""
+    is_dated = unnamed_date(example.question, example.arguments)
+    return not (example.follow_up or example.after or example.given or example.partial or is_dated)
+
+
+def unnamed_date(question: str, arguments: Mapping[str, Any]) -> str:
+    """A day in a call whose year the question does not name, as for "last month". Empty if there is none."""
+    return next((day[0] for day in _DAY.finditer(str(arguments)) if day[1] not in question), "")
+
+
+def only_reads(member: Specialist, example: Example) -> bool:
+    """Whether an example's tool is safe to run with no model: it only reads, and needs no key or state."""
+    if (tool := member.named_tools.get(example.tool)) is None or example.tool in member.approve:
+        return False
+    if isinstance(tool, str):
+        return toolbox_config().tools[tool].only_reads
+    marks = traits(tool)
+    return not (marks.writes or marks.may_write or marks.needs or marks.stateful)
+
+
+def misfit_of_tool(example: Example, tools: dict[str, BaseTool | str]) -> str:
+    if (tool := tools.get(example.tool)) is None:
+        return f"{example.tool!r} is not one of this specialist's tools"
+    known = toolbox_config().tools[tool].parameters if isinstance(tool, str) else tool.args
+    # Some of Toolbox's own types have parameters that tools.yaml does not list.
+    if known and (unknown := [name for name in example.arguments if name not in known]):
+        return f"{example.tool} has no parameter {unknown[0]!r}. It takes: {', '.join(known)}"
+    return ""

@@ -1,0 +1,1 @@
+from tests.connect.conftest import connect, mariadb, mysql  # noqa: F401
