@@ -59,6 +59,15 @@ class Dataset(ABC):
 
 
 @dataclass(frozen=True)
+class Carried:
+    """The rows of a domain that belong in a project's backup."""
+
+    # By `schema.table`, a condition on its rows. `writes (result)` has what each write of a thread gave.
+    rows: Mapping[str, str]
+    merge: Path  # SQL that adds the restored rows, which it finds in temporary tables of the same names
+
+
+@dataclass(frozen=True)
 class Domain:
     """A built-in subject, such as HDB flats, with its tools, database roles and data.
 
@@ -70,6 +79,7 @@ class Domain:
     tools: Sequence[str] = ()  # Python tools, each as `module:name`
     roles: Sequence[Role] = ()  # logins for Toolbox, besides the reader
     dataset: Dataset | None = None
+    carried: Carried | None = None
     wordings: str = ""  # `module:name` of a mapping from each tool to how code words its result
     names: str = ""  # the same, from a tool and a parameter to what may fill its blanks
     backdrop: str = ""  # the same, of a function that gives the places to draw behind a map's points

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from huddle.database.roles import Role
-from huddle.domains.domain import Domain
+from huddle.domains.domain import Carried, Domain
 
 BOOKER = Role(
     "huddle_booker",
@@ -16,4 +16,11 @@ BOOKER = Role(
     },
 )
 
-DOMAIN = Domain(Path(__file__).parent, roles=(BOOKER,))
+# A booking is its user's, in every project. A backup takes those that its threads made or cancelled.
+_MADE_HERE = "IN (SELECT (regexp_match(result, 'Booking ([A-Z]{6}) '))[1] FROM writes)"
+_BOOKINGS = Carried(
+    {"hotels.bookings": f"reference {_MADE_HERE}", "hotels.taken_nights": f"booking {_MADE_HERE}"},
+    Path(__file__).with_name("restore.sql"),
+)
+
+DOMAIN = Domain(Path(__file__).parent, roles=(BOOKER,), carried=_BOOKINGS)

@@ -1,0 +1,1 @@
+"""`huddle backup` and `huddle restore`: all that a project keeps outside git, but `.env`, in one file."""
