@@ -11,6 +11,7 @@ SETUP = Setup(
     max_model_calls=24,
     max_seconds=300,
     data="real",
+    inputs={"tools.yaml": "c"},
 )
 
 
@@ -38,6 +39,7 @@ def trial(words, expected=(), *, case=None, **changes):
         "answer": words,
         "words": words,
         "receipt": receipt(),
+        "doubts": [],
         "usage": Usage(model_calls=2, input_tokens=1000, output_tokens=100),
         "seconds": 1,
     }

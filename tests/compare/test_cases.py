@@ -1,6 +1,7 @@
 import pytest
 
-from huddle.compare.cases import SHIPPED, CompareError, default_suite, load_suite
+from huddle.compare.cases import SHIPPED, CompareError, load_suite
+from huddle.compare.suites import chosen_suite
 from tests.support.offline import SHARED
 
 SUITE = """\
@@ -29,7 +30,7 @@ def load(tmp_path):
 def test_values_stay_as_they_were_meant(load):
     first, second = load(SUITE).cases
     assert (first.id, first.shape) == ("case-1", "single")
-    assert first.expect == ["PUNGGOL", 685747, "2026-08-01", "no", -0.9, "100", "007"]
+    assert first.expect == [["PUNGGOL", 685747], ["2026-08-01", "no", -0.9, "100", "007"]]
     assert (second.shape, second.earlier, second.tools) == ("follow-up", ["First this"], ["calculator"])
     assert (second.expect, second.tolerance) == (["788,000"], None)
 
@@ -53,6 +54,9 @@ def test_a_file_saved_on_windows_is_the_same_suite(load, encoding):
         (GOOD + "  source: hdb", ":3: case 'case-1': source: this says where"),
         (GOOD + "  earlier:\n  - Note: this", ":3: case 'case-1': earlier: write text"),
         ("- question: a", ":1: case 'case-1': expect: give expect"),
+        (GOOD + "  expect_call: {tol: a}", ":3: case 'case-1': expect_call: tol: Extra inputs"),
+        (GOOD + "  expect_call: {columns: [a]}", "expect_call: give the `tool`"),
+        (GOOD + "  expect_call: &a [*a]", "expect_call: the call is too large"),
         ("- expect: 1", ":1: case 'case-1': question: Field required"),
         ("- question: a\n  expect: [788,000]", ":2: case 'case-1': expect: is 788,000 one value or two"),
         ("- question: a\n  expect: [1, '']", "expect: one of the values is empty"),
@@ -80,8 +84,8 @@ def test_a_limit_takes_from_every_shape(load):
 
 def test_the_default_is_the_folders_own_suite_if_it_has_one(load, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert default_suite() == SHIPPED
-    assert load(GOOD).path == default_suite().resolve()
+    assert chosen_suite(None).cases == load_suite(SHIPPED).cases
+    assert load(GOOD).cases == chosen_suite(None).cases
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the real questions are not here")

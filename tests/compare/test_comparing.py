@@ -14,6 +14,7 @@ from tests.support.errands import BISHAN
 
 SALES = "hdb_combined_resale_flat_prices"
 SEVEN = "- question: How many?\n  expect: 7\n"
+STATS = "tool: price-stats, arguments: {place: Bishan, flat_type: 4-room}"
 MEDIAN = f"""\
 - question: {BISHAN.question}
   tools: price-stats
@@ -68,6 +69,29 @@ async def test_a_mistake_is_found_before_any_model_call(compare, model, field, m
     with pytest.raises(CompareError, match=f"suite.yaml:4: case 'case-2': {message}"):
         await compare(f"{SEVEN}- question: b\n  {field}")
     assert not model.requests
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ("tool: execute-sql-tool, arguments: {sql: 'SELECT 5 a, NULL b, true c'}", [5]),
+        ("tool: execute-sql-tool, arguments: {sql: 'SELECT generate_series(1, 50) n'}", [1, 2, 3, 4, 5]),
+        ("tool: calculator, arguments: {expression: 3 + 4}", [7]),
+        (f"{STATS}, sentence: 'It is {{median_price}} in {{place}}.'", [785000, "BISHAN"]),
+    ],
+)
+async def test_a_call_is_made_for_its_values(compare, model, given, expected):
+    model.brain = lambda _: "Who knows?"
+    ((trial, *_),) = await compare(f"- question: What is it?\n  expect_call: {{{given}}}")
+    assert trial.expected == expected
+
+
+async def test_a_tool_with_its_own_wording_expects_the_figures_that_it_opens_with(compare, model):
+    model.brain = lambda _: "Who knows?"
+    empty = "tool: execute-sql-tool, arguments: {sql: SELECT 1 WHERE false}"
+    suite = "".join(f"- question: {BISHAN.question}\n  expect_call: {{{each}}}\n" for each in (STATS, empty))
+    ((trial, *_),) = await compare(suite)
+    assert 785000 in trial.expected and len(trial.expected) <= 3
 
 
 async def test_a_raw_result_at_a_budget_stop_is_not_an_answer(compare, model):

@@ -5,7 +5,7 @@ import pytest
 from huddle.compare.cases import CompareError
 from huddle.compare.score import score
 from huddle.compare.tally import summarise
-from huddle.compare.trials import Journal, read_trials, sole_use
+from huddle.compare.trials import Expected, Journal, read_trials, sole_use
 from huddle.models.prices import KNOWN
 from tests.compare.records import SETUP, trial
 
@@ -53,13 +53,15 @@ def test_a_line_that_cannot_be_read_is_named(path, line, message):
         ({"distractors": 3}, 7, "--distractors was 0"),
         ({"max_model_calls": 3}, 7, "--max-model-calls was 24"),
         ({"data": "sample"}, 7, "data was real"),
+        ({"team_digest": "z"}, 7, "prompt or tools have changed"),
+        ({"inputs": {"tools.yaml": "z"}}, 7, "tools.yaml has changed"),
         ({}, 8, "the answer to case 'one'"),
     ],
 )
 def test_trials_that_would_not_be_comparable_are_refused(path, change, expected, message):
     path.write_bytes(FIRST)
     with pytest.raises(CompareError, match=message):
-        Journal(path, SETUP.model_copy(update=change), {"one": [expected]})
+        Journal(path, SETUP.model_copy(update=change), {"one": Expected([expected], [])})
 
 
 def test_a_file_is_no_folder(path):

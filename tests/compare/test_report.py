@@ -89,13 +89,19 @@ def test_with_an_unpriced_model_cost_is_in_tokens_and_each_model_has_its_points(
     [
         (
             [run("react", 8), run("planner", 18)],
-            ["Use planner: it is more accurate", "too wide to be chance"],
+            ["Take planner on gpt-6-luna: it is more accurate", "too wide to be chance"],
         ),
-        ([run("react", 18), run("router", 8)], ["Use react: it is the most accurate", "50 points behind"]),
-        ([run("react", 15), run("router", 14, tokens=10)], ["so start with router", "which could be chance"]),
+        (
+            [run("react", 18), run("router", 8)],
+            ["Take react on gpt-6-luna: it is the most accurate", "50 points behind"],
+        ),
+        (
+            [run("react", 15), run("router", 14, tokens=10)],
+            ["Take router", "under $0.01", "which could be chance"],
+        ),
         ([run("react", 0, 5), run("router", 5, 5)], ["too few questions", "at least 6"]),
-        ([run("react", 0), run("router", 0)], ["No architecture got a question right"]),
-        ([run("react", 9)], ["react got 9 of 20 right"]),
+        ([run("react", 0), run("router", 0)], ["No answer was right"]),
+        ([run("react", 9)], ["react on gpt-6-luna got 9 of 20 right"]),
         ([run("react", 9, error="HTTP 500")], ["no answer could be scored"]),
     ],
 )

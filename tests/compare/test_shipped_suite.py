@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from huddle.compare.cases import SHIPPED, load_suite
-from huddle.compare.comparison import expected_values
+from huddle.compare.expected import expected_of
 from huddle.compare.score import score
 from huddle.sql.toolbox import use_toolbox
 from tests.compare.records import receipt, trial
@@ -22,7 +22,7 @@ def test_it_has_every_shape_and_questions_with_no_answer():
 async def test_every_case_passes_its_right_answer_and_fails_a_shrug(stack, request):
     use_toolbox(request.getfixturevalue(stack).toolbox_url)
     try:
-        expected = [await expected_values(SUITE, case) for case in SUITE.cases]
+        expected = [(await expected_of(SUITE, case)).values for case in SUITE.cases]
     finally:
         use_toolbox(None)
     for case, values in zip(SUITE.cases, expected, strict=True):

@@ -53,25 +53,42 @@ def test_models_add_up_and_have_their_own_detail_and_price():
         (
             [run("react", 8), run("planner", 18, tokens=5000)],
             "planner",
-            "measurably more accurate than react",
+            "Take planner on gpt-6-luna: it is more accurate than react",
         ),
-        ([run("react", 18), run("router", 8, tokens=10)], "react", "measurably more accurate than router"),
-        ([run("react", 15), run("router", 14, tokens=10)], "router", "No measurable difference"),
-        ([run("react", 15), run("planner", 18, tokens=5000)], "react", "may yet favour planner (+15 points"),
+        ([run("react", 18), run("router", 8, tokens=10)], "react", "it is the most accurate"),
+        ([run("react", 15), run("router", 14, tokens=10)], "router", "it costs least"),
+        (
+            [run("react", 15), run("planner", 18, tokens=5000)],
+            "react",
+            "planner on gpt-6-luna got 18 of 20 right, so try more",
+        ),
         (
             [run("react", 18), run("router", 2, tokens=1), run("network", 18, tokens=9)],
             "network",
-            "less accurate: router",
+            "less accurate than react on gpt-6-luna: router",
         ),
-        ([run("react", 0, 5), run("router", 5, 5)], None, "at least 6 cases"),
-        ([run("react", 0), run("router", 0)], None, "no graph passed"),
-        ([run("react", 9)], None, "no two graphs"),
+        ([run("react", 0, 5), run("router", 5, 5)], None, "at least 6"),
+        ([run("react", 0), run("router", 0)], None, "No answer was right"),
+        ([run("react", 9)], None, "about $0.10 for 1,000 questions"),
         ([run("router", 5), run("planner", 15)], "planner", "than router"),
     ],
 )
 def test_the_recommendation_goes_no_further_than_the_data(runs, choice, words):
     recommendation = summary_of(*runs).recommendation
     assert (recommendation.graph, words in recommendation.text) == (choice, True), recommendation.text
+
+
+@pytest.mark.parametrize(
+    ("right", "choice", "words"),
+    [
+        (5, ("router", "gpt-6-luna"), "the most accurate. It got 19 of 20 right"),
+        (18, ("react", "local"), "about 1,000 tokens a question; a local model charges nothing"),
+    ],
+)
+def test_with_two_models_it_says_which_graph_and_model_to_take(right, choice, words):
+    local = [run("react", right, model="local"), run("router", right, tokens=2000, model="local")]
+    advice = summary_of(run("react", 9), run("router", 19), *local).recommendation
+    assert ((advice.graph, advice.model), words in advice.text) == (choice, True), advice.text
 
 
 def test_neither_repeats_nor_many_comparisons_manufacture_a_difference():

@@ -2,19 +2,21 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse, islice, product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from langchain_core.tools import BaseTool, StructuredTool
 from pydantic import BaseModel, Field
 
-from huddle.compare.cases import MAX_EXPECTED, Case, CompareError, Suite, Value
+from huddle.compare.cases import CompareError, Suite
+from huddle.compare.expected import BrokenCall, check_sql, expected_of, maker_of, sql_tool_for
+from huddle.compare.inputs import input_digests
 from huddle.compare.runner import OnProgress, Runner, schedule
 from huddle.compare.statistics import fewest_cases
-from huddle.compare.trials import FILE_NAME, Journal, Setup
+from huddle.compare.trials import FILE_NAME, UNCHECKED, Expected, Journal, Key, Setup
 from huddle.context import Context
 from huddle.domains import datasets_read_by
 from huddle.domains.domain import Dataset
@@ -23,13 +25,10 @@ from huddle.middleware.prompt import persona
 from huddle.models.hosted import chat_model
 from huddle.session import Huddle
 from huddle.settings import get_settings, is_local
-from huddle.sql import raw
 from huddle.sql.config import toolbox_config
-from huddle.sql.guard import UnsafeSql
 from huddle.sql.toolbox import call_toolbox
 from huddle.team import Specialist, Team, load_team, specialist
 from huddle.team.specialist import built_in_tools
-from huddle.tools.errors import ToolFailure
 from huddle.tools.toolset import by_name
 
 _DESKS = {
@@ -68,25 +67,6 @@ def distractors(count: int) -> list[Specialist]:
     return [_distractor(desk, branch) for branch, desk in islice(product(_BRANCHES, _DESKS), count)]
 
 
-def check_sql(suite: Suite) -> None:
-    """Raise for any mistake in an `expect_sql` that can be found without a database."""
-    for case in suite.cases:
-        if case.expect_sql:
-            try:
-                raw.check_sql(sql_tool_for(suite, case), case.expect_sql)
-            except UnsafeSql as error:
-                raise suite.mistake(case, "expect_sql", str(error)) from None
-
-
-def sql_tool_for(suite: Suite, case: Case) -> str:
-    tools = {entry.source: name for name, entry in toolbox_config().tools.items() if entry.raw_sql}
-    source = case.source or next(iter(tools), "")
-    if source not in tools:
-        problem = f"the sources in tools.yaml with a tool for any SQL are: {', '.join(tools) or 'none'}"
-        raise suite.mistake(case, "source" if case.source else "expect_sql", problem)
-    return tools[source]
-
-
 async def loaded_data(dataset: Dataset) -> tuple[Literal["real", "sample"], str]:
     """Wait for a dataset to load, and return whether it is "real" or "sample", and the months it covers."""
     for _ in range(int(_LONGEST_WAIT / _POLL_SECONDS)):
@@ -100,24 +80,6 @@ async def loaded_data(dataset: Dataset) -> tuple[Literal["real", "sample"], str]
             return ("real" if status["state"] == "ready" else "sample"), period
         await asyncio.sleep(_POLL_SECONDS)
     raise CompareError(f"The {dataset.title} has not loaded in 30 minutes. Run `huddle load` to see why.")
-
-
-async def expected_values(suite: Suite, case: Case) -> list[Value]:
-    if not case.expect_sql:
-        return case.expect
-    try:
-        found = await raw.run_sql(sql_tool_for(suite, case), case.expect_sql, MAX_EXPECTED)
-    except ToolFailure as error:
-        raise suite.mistake(case, "expect_sql", str(error)) from None
-    cells = list(_cells([] if found.too_big else found.rows))
-    if not cells:
-        raise suite.mistake(case, "expect_sql", "the query returns no rows")
-    if max(len(cells), found.total) > MAX_EXPECTED:
-        raise suite.mistake(case, "expect_sql", f"the query returns more than {MAX_EXPECTED} values")
-    if any(cell is None or not str(cell).strip() or isinstance(cell, bool) for cell in cells):
-        problem = "the query returns a NULL, a boolean or empty text, which no answer can state"
-        raise suite.mistake(case, "expect_sql", problem)
-    return [*case.expect, *cells]
 
 
 @dataclass(frozen=True)
@@ -137,13 +99,15 @@ class Options:
     max_seconds: float | None = None
 
 
+class Run(NamedTuple):
+    keys: list[Key]  # the trials that were asked for
+    skipped: list[str]  # why each broken or empty case was left out
+
+
 async def run_comparison(
     suite: Suite, options: Options, say: Callable[[str], None], on_progress: OnProgress
-) -> int:
-    """Run a comparison, and return how many trials were not started because `max_tokens` was reached.
-
-    The caller must lock the output folder.
-    """
+) -> Run:
+    """Run the unfinished trials, as far as `max_tokens` allows. The caller must lock the folder."""
     names = _chosen("--graphs", options.graphs, comparable_graphs())
     everyone = load_team()
     members = [everyone[name] for name in _chosen("--team", options.team, everyone.names)]
@@ -159,6 +123,8 @@ async def run_comparison(
 
     async with Huddle(team) as huddle:
         used = [*team.tools(), *(sql_tool_for(suite, case) for case in suite.cases if case.expect_sql)]
+        makers = {each.name for case in cases.values() for each in map(maker_of, case.expect_call) if each}
+        used += [tool for name in makers for tool in everyone[name].named_tools.values()]
         own = [*by_name(team.tools()), *await _tools_of_servers(members)]
         suite.check_tools(list(dict.fromkeys([*built_in_tools(), *toolbox_config().tools, *own])))
         if lacking := sorted({name for case in cases.values() for name in case.tools} - set(own)):
@@ -168,18 +134,30 @@ async def run_comparison(
         await huddle.start(used, lambda event: say(f"{event['step']}.") if "from" in event else None)
         for dataset in datasets_read_by(used):
             setup.data, setup.period = await loaded_data(dataset)
-        expected = {name: await expected_values(suite, case) for name, case in cases.items()}
+        expected, skipped = dict[str, Expected](), list(suite.skipped)
+        for case in list(cases.values()):
+            try:
+                expected[case.id] = await expected_of(suite, case)
+            except BrokenCall as error:
+                skipped.append(str(error))
+                del cases[case.id]
+        if not cases:
+            raise CompareError(" ".join([f"{suite.name} has no case that can be run.", *skipped]))
+        setup.inputs = await asyncio.to_thread(input_digests, members)
         journal = Journal(options.out / FILE_NAME, setup, expected)
+        if journal.has_unchecked:
+            say(UNCHECKED)
         keys = list(schedule(list(cases), names, models, options.repeats))
         done = sum(key in journal.finished for key in keys)
-        say(f"{suite.path.name}: {len(keys) - done:,} of {len(keys):,} trials to run.")
+        say(f"{suite.name}: {len(keys) - done:,} of {len(keys):,} trials to run.")
         if len(names) > 1 and len(cases) < (needed := fewest_cases(len(names) - 1)):
             say(
                 f"Too few cases to decide between {len(names)} graphs: this has {len(cases)}. "
                 f"It takes at least {needed}, and dozens unless one graph is far better."
             )
         runner = Runner(setup, cases, expected, huddle, journal, options.max_tokens, on_progress)
-        return await runner.run(keys, options.concurrency)
+        await runner.run(keys, options.concurrency)
+        return Run(keys, skipped)
 
 
 def comparable_graphs() -> list[str]:
@@ -215,14 +193,6 @@ def _empty_tool(name: str, description: str, arguments: type[BaseModel]) -> Base
     return StructuredTool(name=name, description=description, args_schema=arguments, coroutine=run)
 
 
-def _cells(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _cells(item)
-    else:
-        yield value.removesuffix("T00:00:00") if isinstance(value, str) else value
-
-
 async def _tools_of_servers(members: list[Specialist]) -> list[str]:
     """The names of the team's MCP tools. A server that is down stops the run, as every graph would fail."""
     return [tool.name for member in members for server in member.mcp for tool in await server.load()]
@@ -249,7 +219,7 @@ def _setup(suite: Suite, members: list[Specialist], models: list[str], options: 
         *(server.name for each in members for server in each.mcp),
     ]
     return Setup(
-        suite=suite.path.name,
+        suite=suite.name,
         suite_digest=suite.digest,
         team=[member.name for member in members],
         team_digest=hashlib.sha256(repr([*briefs, *filter(None, extras)]).encode()).hexdigest()[:16],

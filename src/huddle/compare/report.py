@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import cycle
 from pathlib import Path
-from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from huddle.compare.changes import changes_since
 from huddle.compare.score import score
-from huddle.compare.statistics import fewest_cases
-from huddle.compare.summary import Comparison, Detail, Recommendation, Stats, Summary
+from huddle.compare.summary import Gate, Stats, Summary, gap
 from huddle.compare.tally import summarise
 from huddle.compare.trials import FILE_NAME, Event, ScoredTrial, Trial, read_trials
 from huddle.graphs import descriptions
@@ -31,56 +30,6 @@ LEFT, RIGHT, TOP, BOTTOM = 60, 600, 16, 296  # the plot's edges
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#8a8f98")
 _LABEL_HEIGHT = 17
 Marks = Mapping[str, list[tuple[int, ScoredTrial]]]  # one case's trials and their numbers, by column
-
-
-class Conclusion(NamedTuple):
-    headline: str
-    reason: str
-
-
-def conclusion(graphs: Mapping[str, Detail], baseline: str, advice: Recommendation) -> Conclusion:
-    """The report's headline and reason: which architecture to use, in words that need no statistics."""
-    scored = {name: graph for name, graph in graphs.items() if graph.trials}
-    versus = {name: graph.versus_baseline for name, graph in graphs.items() if graph.versus_baseline}
-    if not any(graph.passed for graph in scored.values()):
-        return Conclusion("No architecture got a question right.", "Read some answers below to see why.")
-    best = max(scored, key=lambda name: scored[name].accuracy or 0)
-    if not versus:
-        return Conclusion(f"{best} got {_right(scored[best])}.", "No other ran the same questions.")
-    if (choice := advice.graph) is None:
-        cases = min(result.cases for result in versus.values())
-        return Conclusion(
-            "There are too few questions to choose an architecture.",
-            f"It takes at least {fewest_cases(len(versus))} to tell these apart, and this has {cases}. "
-            f"None did better than {best}, with {_right(scored[best])}.",
-        )
-    if choice in versus and versus[choice].measurable:
-        return Conclusion(
-            f"Use {choice}: it is more accurate than {baseline}.",
-            f"It got {_right(scored[choice])}, and {baseline} got {_right(scored[baseline])}. "
-            "That gap is too wide to be chance.",
-        )
-    worse = [name for name, result in versus.items() if result.measurable]
-    if len(worse) == len(versus):
-        return Conclusion(
-            f"Use {choice}: it is the most accurate.",
-            f"It got {_right(scored[choice])}, a lead too wide to be chance.",
-        )
-    reason = f"Of those that are not clearly worse, it costs least. It got {_right(scored[choice])}."
-    if scored[best].accuracy != scored[choice].accuracy:
-        reason += f" {best} got {_right(scored[best])}, so try more questions before you rule that out."
-    if worse:
-        reason += f" Clearly less accurate than {baseline}: {', '.join(worse)}."
-    return Conclusion(f"No architecture is clearly the most accurate, so start with {choice}.", reason)
-
-
-def gap(result: Comparison | None) -> str:
-    if result is None:
-        return ""
-    if not (points := round(100 * result.difference)):
-        return "Level"
-    side = "ahead" if points > 0 else "behind"
-    return f"{abs(points)} points {side}, {'too wide to' if result.measurable else 'which could'} be chance"
 
 
 def days(ran: Sequence[date]) -> str:
@@ -162,10 +111,6 @@ def write_report(path: Path, summary: Summary, trials: Iterable[ScoredTrial], wr
     grid: dict[str, dict[str, list[tuple[int, ScoredTrial]]]] = defaultdict(lambda: defaultdict(list))
     for number, scored in numbered:
         grid[scored.trial.case.id][column(scored.trial.graph, scored.trial.model)].append((number, scored))
-    conclusions = {
-        model: conclusion(summary.graphs_with(model), summary.baseline, summary.recommendations[model])
-        for model in summary.models
-    }
     loader = PackageLoader("huddle", ".")
     jinja = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -174,7 +119,6 @@ def write_report(path: Path, summary: Summary, trials: Iterable[ScoredTrial], wr
     page = jinja.get_template("compare/report.html.jinja")
     page.stream(
         summary=summary,
-        conclusions=conclusions,
         days=days([scored.trial.day or written for _, scored in numbered]),
         descriptions=descriptions(),
         missed_by_all=[case for case, marks in grid.items() if _all_failed(marks, len(columns))],
@@ -210,19 +154,27 @@ def has_trials(folder: Path) -> bool:
     return next(read_trials(folder / FILE_NAME), None) is not None
 
 
-def write_results(folder: Path, prices: Prices, warnings: Sequence[str] = ()) -> Summary:
+def write_results(
+    folder: Path,
+    prices: Prices,
+    warnings: Sequence[str] = (),
+    *,
+    against: Path | None = None,
+    gate: Gate | None = None,
+) -> Summary:
     summary = summarise(map(score, read_trials(folder / FILE_NAME)), prices)
     summary.warnings += warnings
+    summary.gate = gate
+    if against:
+        summary.against = changes_since(against, folder)
+        if not summary.against:
+            summary.warnings.append(f"No trial in {against} can be paired with one of these.")
     with writing(folder):
         (folder / "summary.json").write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
         written = date.fromtimestamp((folder / FILE_NAME).stat().st_mtime)
         make_private(folder / "report.html")
         write_report(folder / "report.html", summary, map(score, read_trials(folder / FILE_NAME)), written)
     return summary
-
-
-def _right(stats: Stats) -> str:
-    return f"{stats.passed} of {stats.trials} right"
 
 
 def _up(share: float | None) -> float:

@@ -12,9 +12,11 @@ from langchain_core.outputs import LLMResult
 from langsmith import trace
 from langsmith.utils import tracing_is_enabled
 
-from huddle.compare.cases import Case, CompareError, Value
+from huddle.compare.cases import Case, CompareError
+from huddle.compare.labels import label_columns
 from huddle.compare.score import score
-from huddle.compare.trials import Event, Exchange, Journal, Key, Setup, Trial, Usage
+from huddle.compare.trials import Event, Exchange, Expected, Journal, Key, Setup, Trial, Usage
+from huddle.grounding.citation import Doubt
 from huddle.models.hosted import ModelFailure
 from huddle.result import compact_json
 from huddle.session import Huddle, Reply
@@ -58,7 +60,7 @@ def schedule(
 class Runner:
     setup: Setup
     cases: dict[str, Case]
-    expected: dict[str, list[Value]]
+    expected: dict[str, Expected]
     huddle: Huddle
     journal: Journal
     max_tokens: int | None
@@ -68,8 +70,8 @@ class Runner:
     _done: int = 0
     _total: int = 0
 
-    async def run(self, keys: Sequence[Key], concurrency: int) -> int:
-        """Run the unfinished trials, and return how many were not started as `max_tokens` was reached."""
+    async def run(self, keys: Sequence[Key], concurrency: int) -> None:
+        """Run the unfinished trials, until `max_tokens` is reached."""
         waiting = [key for key in keys if key not in self.journal.finished]
         # Retries go last, so that trials which always fail cannot hold up the rest.
         waiting.sort(key=lambda key: key in self.journal.errored)
@@ -83,14 +85,14 @@ class Runner:
                         workers.create_task(self._work(queue, file))
             except ExceptionGroup as failures:
                 raise failures.exceptions[0] from None
-        return self._total - self._done
 
     async def _work(self, queue: Iterator[Key], file: BinaryIO) -> None:
         while self._may_spend() and (key := next(queue, None)):
             trial = Trial(
                 setup=self.setup,
                 case=self.cases[key.case],
-                expected=self.expected[key.case],
+                expected=self.expected[key.case].values,
+                expected_rows=self.expected[key.case].rows,
                 graph=key.graph,
                 model=key.model,
                 repeat=key.repeat,
@@ -156,6 +158,9 @@ class _Conversation:
                 trial.earlier.append(Exchange(question=question, answer=reply.text, receipt=reply.receipt))
             reply = await self._ask(trial.case.question)
             trial.answer, trial.words, trial.receipt = reply.text, reply.words, reply.receipt
+            trial.doubts = [Doubt(**each) for each in reply.metadata.get("doubts", [])]
+            rows = (row for table in reply.tables for row in table.rows)
+            trial.label_columns = label_columns(rows, trial.expected)
         except ModelFailure as error:
             if error.lasting:
                 raise CompareError(str(error)) from None

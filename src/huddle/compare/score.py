@@ -1,40 +1,22 @@
 """Judge a raw trial: whether its answer states what was expected. It uses no model and no database."""
 
-import calendar
-import math
 import re
-from decimal import Decimal
 
 from huddle.compare.cases import Value
+from huddle.compare.labels import has_labels, misplaced_cells, rival_ahead
+from huddle.compare.statements import (
+    Statements,
+    as_number,
+    count_dates,
+    figures_in,
+    in_digits,
+    is_date,
+    is_year,
+    plain,
+    sentence_of,
+)
 from huddle.compare.trials import ScoredTrial, Trial
-from huddle.domains import DOMAINS
-from huddle.grounding.figures import Figure, read_figures
-from huddle.grounding.links import without_urls
-from huddle.grounding.notation import MONTHS, SPELLED, Kind
-
-COARSEST_ROUNDING = 0.005  # unless a case gives its own tolerance
-
-_FIGURE_AS_TEXT = re.compile(r"-?(?:S?\$|€|£)?-?(?!0\d)\d[\d,]*(?:\.\d+)? ?(?:%|k|m|million)?", re.I)
-_DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])(?:-([0-3]\d))?")
-_ANY_MONTH = re.compile(rf"\b(?:\d{{4}}-[01]\d|(?:{'|'.join(MONTHS)})\.? \d{{4}})\b")
-_MINUS = re.compile(r"(?:^|[^\w%])[-\u2212\u2013](?:S?\$)?\Z")
-_HEDGE = re.compile(r"(?:about|around|roughly|approx\w*\.?|some|nearly|almost|over|under|~|≈)\W*\Z", re.I)
-_FALL = re.compile(
-    r"\b(?:down|fell|fall\w*|drop\w*|declin\w+|decreas\w+|dip\w*|lower|less|fewer|cheaper|below|"
-    r"slip\w*|eas(?:ed|ing)|los[st]|minus|negative|under|discount)\b",
-    re.I,
-)
-_RISE = re.compile(r"\b(?:up|rose|risen?|increased?|gr[eo]wn?|gain(?:ed)?)(?: by| of)?\W*\Z", re.I)
-_SENTENCE_END = re.compile(r"[.!?;](?=\s|\Z)|\n")
-# Not `one`, which is more often a pronoun, nor a part of a larger number.
-_SPELLED = re.compile(
-    rf"(?<!ty[- ])\b(?:{'|'.join(word for word, value in SPELLED.items() if 1 < value < 20)})\b(?! hundred)",
-    re.I,
-)
-_BAND = re.compile(r"0*(\d+) ?(?:to|-) ?0*(\d+)", re.I)
-_IN_FULL = {short: full for domain in DOMAINS for short, full in domain.abbreviations.items()}
-_TYPOGRAPHY = str.maketrans("\u2018\u2019\u2010\u2011\xa0\u202f", "''--  ")
-
+from huddle.grounding.figures import Figure, with_digits
 
 _CANNOT = re.compile(
     r"\b(?:can ?not|can't|could ?not|couldn't|unable to|not able to|no way (?:to|of)|impossible|not possible"
@@ -58,117 +40,11 @@ _GUESS = re.compile(
 )
 
 
-def plain(text: str) -> str:
-    return text.translate(_TYPOGRAPHY).replace("**", "")
-
-
-def figures_in(text: str) -> list[Figure]:
-    return read_figures(without_urls(text))
-
-
-def in_digits(text: str) -> str:
-    return _SPELLED.sub(lambda word: str(SPELLED.get(word[0].lower(), word[0])), text)
-
-
-def as_number(expected: int | float | str) -> float | None:
-    """An expected value as a number, or None. Text such as `$788,000` or `6.4%` counts as one."""
-    if not isinstance(expected, str):
-        return expected
-    figures = read_figures(expected) if _FIGURE_AS_TEXT.fullmatch(expected) else []
-    return figures[0].value * (-1 if "-" in expected else 1) if len(figures) == 1 else None
-
-
-def is_year(value: float) -> bool:
-    return value == int(value) and 1900 <= value <= 2100
-
-
-def states_text(answer: str, expected: str) -> bool:
-    """Whether the answer has this text as whole words. A number's commas and decimals belong to its word."""
-    words = in_digits(expected.translate(_TYPOGRAPHY)).split()
-    spellings = [r"[\s-]+".join(map(_word_spellings, words)), *_date_spellings(expected)]
-    if (band := _BAND.fullmatch(expected)) and not is_date(expected):
-        spellings.append(rf"0*{band[1]} ?(?:to|[-\u2013]) ?0*{band[2]}")
-    pattern = rf"(?<![^\W_])(?<!\d[.,])(?:{'|'.join(spellings)})(?![^\W_])(?!(?<=\d)[.,]\d)"
-    is_link = without_urls(expected) != expected
-    return bool(re.search(pattern, answer if is_link else without_urls(answer), re.IGNORECASE))
-
-
-def is_date(expected: int | float | str) -> bool:
-    return bool(_DATE.fullmatch(str(expected)))
-
-
-def count_dates(answer: str) -> int:
-    return len(set(_ANY_MONTH.findall(answer.lower())))
-
-
-def states_figure(answer: str, figure: Figure, expected: float, tolerance: float | None) -> bool:
-    size = abs(expected)
-    close = any(_close(answer, reading, size, tolerance) for reading in figure.readings())
-    return close and _sign_fits(answer, figure, expected)
-
-
-def sentence_of(answer: str, figure: Figure) -> str:
-    start = max((end.end() for end in _SENTENCE_END.finditer(answer, 0, figure.start)), default=0)
-    end = _SENTENCE_END.search(answer, figure.start)
-    return answer[start : end.start() if end else None]
-
-
 def score(trial: Trial) -> ScoredTrial:
     if trial.error:
         return ScoredTrial(trial, "error", trial.error)
     reason = _fault(trial)
     return ScoredTrial(trial, "failed" if reason else "passed", reason)
-
-
-def _word_spellings(word: str) -> str:
-    """A regular expression that matches a word and, if it is a known abbreviation, its full form."""
-    full = _IN_FULL.get(word.lower())
-    return f"(?:{word}|{full})" if full else re.escape(word)
-
-
-def _date_spellings(expected: str) -> list[str]:
-    if not (date := _DATE.fullmatch(expected)):
-        return []
-    year, month, day = date[1], int(date[2]), int(date[3] or 0)
-    name = rf"(?:{calendar.month_name[month]}|{calendar.month_abbr[month]}{'t?' if month == 9 else ''})\.?"
-    nth = rf"0?{day}(?:st|nd|rd|th)?" if day else r"\d\d?(?:st|nd|rd|th)?"
-    spellings = [rf"{nth} (?:of )?{name},? {year}", rf"{name} {nth},? {year}"]
-    if day <= 1:  # databases keep a month as its first day
-        spellings += [rf"{name}(?:,? | of |-){year}", rf"{year} {name}", rf"0?{month}/{year}"]
-        spellings.append(rf"{year}[-/]{month:02}" + (r"(?!-\d)" if day else ""))
-    return spellings
-
-
-def _close(answer: str, figure: Figure, size: float, tolerance: float | None) -> bool:
-    error = abs(figure.value - size)
-    if math.isclose(figure.value, size, rel_tol=1e-12):
-        return True
-    if tolerance is not None:
-        return error <= tolerance * size * (1 + 1e-9)
-    # The suite's own figure may be the rounded one: 6.4 for 6.37, or 794165 for 794,164.62.
-    places = -int(Decimal(str(size)).normalize().as_tuple().exponent)
-    if (places > 0 or size >= 100) and error <= 0.5 * 10.0 ** -max(places, 0) and figure.value % 1:
-        return True
-    if not figure.low <= size <= figure.high:
-        return False
-    if figure.kind is Kind.PERCENT and "." in figure.written:
-        return True
-    bare = figure.kind is not Kind.MONEY and figure.written[-1:].isdecimal() and size < 100_000
-    if bare and error > 0.5 and not _HEDGE.search(_before(answer, figure)):
-        return False  # `1,920 sales` claims to be exact
-    return error <= COARSEST_ROUNDING * size
-
-
-def _sign_fits(answer: str, figure: Figure, expected: float) -> bool:
-    before = _before(answer, figure)
-    minus = bool(_MINUS.search(before) or before.endswith(("$-", "$\u2212")))
-    if expected >= 0:
-        return not (minus and expected)
-    return minus or (bool(_FALL.search(sentence_of(answer, figure))) and not _RISE.search(before))
-
-
-def _before(answer: str, figure: Figure) -> str:
-    return answer[max(0, figure.start - 24) : figure.start]
 
 
 def _fault(trial: Trial) -> str:
@@ -177,9 +53,18 @@ def _fault(trial: Trial) -> str:
     if not trial.words.strip():
         return "The model gave no answer."
     answer = plain(trial.words)
+    if wrong := next((doubt for doubt in trial.doubts or [] if doubt.reason), None):
+        return f"The answer has a wrong figure: {wrong.figure} {wrong.reason}."
     if trial.case.unanswerable:
         return _fault_in_refusal(trial, answer) or _fault_in_tools(trial)
-    return _fault_in_answer(trial, in_digits(answer)) or _fault_in_tools(trial)
+    case = trial.case
+    said = Statements(in_digits(answer), case.question, case.tolerance, first_rules=trial.doubts is None)
+    return (
+        _fault_in_values(trial, said)
+        or _fault_in_labels(trial, said)
+        or _fault_in_other_figures(trial, said)
+        or _fault_in_tools(trial)
+    )
 
 
 def _fault_in_tools(trial: Trial) -> str:
@@ -193,20 +78,17 @@ def _fault_in_tools(trial: Trial) -> str:
     return ""
 
 
-def _fault_in_answer(trial: Trial, answer: str) -> str:
-    figures = figures_in(answer)
+def _fault_in_values(trial: Trial, said: Statements) -> str:
+    answer, figures = said.text, said.figures
     asked = [figure.value for figure in figures_in(in_digits(plain(trial.case.question)))]
     missing, hits = [], []
     for expected in trial.expected:
         number = as_number(expected)
-        if number is None or is_year(number):
-            # The number reader passes over years and names, such as a block's.
-            if states_text(answer, str(expected).removesuffix(".0") if number else str(expected)):
-                continue
-        elif isinstance(expected, str) and expected.isdecimal() and states_text(answer, expected):
+        # The number reader passes over years and names, such as a block's.
+        is_a_name = number is None or is_year(number) or (isinstance(expected, str) and expected.isdecimal())
+        if is_a_name and said.of_text(expected):
             continue
-        tolerance = trial.case.tolerance
-        found = [f for f in figures if number is not None and states_figure(answer, f, number, tolerance)]
+        found = [] if number is None else said.of_figure(number)
         if not found:
             missing.append(expected)
         elif _only_echoed(found, figures, asked, answer):
@@ -214,6 +96,8 @@ def _fault_in_answer(trial: Trial, answer: str) -> str:
         hits += found
     if missing:
         return f"The answer does not state {', '.join(map(_shown, missing))}."
+    if has_labels(trial.expected_rows):
+        return ""  # a long list is no guess where each figure must be beside its label
     dates = sum(map(is_date, trial.expected))
     if dates and count_dates(answer) > 24 + dates:
         return f"The answer lists {count_dates(answer)} months, too many for the right one to count."
@@ -222,6 +106,29 @@ def _fault_in_answer(trial: Trial, answer: str) -> str:
     if {hit.value for hit in hits if not _is_in_a_table(answer, hit)} == {hit.value for hit in hits}:
         rivals = [figure for figure in rivals if not _is_in_a_table(answer, figure)]
     return _fault_in_listing(trial, hits, rivals)
+
+
+def _fault_in_labels(trial: Trial, said: Statements) -> str:
+    doubted = {figure.value for doubt in trial.doubts or [] for figure in figures_in(doubt.figure)}
+    for value, label in misplaced_cells(said, trial.expected_rows, trial.label_columns, doubted):
+        return f"The answer does not give {_shown(value)} for {_shown(label)}."
+    is_one_winner = not has_labels(trial.expected_rows)
+    for column in trial.label_columns if is_one_winner else []:
+        if ahead := rival_ahead(said, trial.case.question, trial.expected, column):
+            return f"The answer puts {ahead[0]!r} ahead of {ahead[1]!r}."
+    return ""
+
+
+def _fault_in_other_figures(trial: Trial, said: Statements) -> str:
+    """The reason to fail an answer that has an untraced figure besides the expected ones, or ""."""
+    numbers = [number for number in map(as_number, trial.expected) if number is not None]
+    texts = " ; ".join(each for each in trial.expected if isinstance(each, str))
+    stated = [figure for number in numbers for figure in said.of_figure(number)]
+    allowed = {*map(abs, numbers), *(figure.value for figure in (*stated, *figures_in(texts)))}
+    for doubt in trial.doubts or []:
+        if any(figure.value not in allowed for figure in figures_in(with_digits(doubt.figure))):
+            return f"The answer gives {doubt.figure}, which no tool result bears out."
+    return ""
 
 
 def _is_in_a_table(answer: str, figure: Figure) -> bool:

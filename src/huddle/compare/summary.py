@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from huddle.compare.cases import SHAPES, CompareError
 from huddle.compare.trials import FORMAT, Setup
@@ -58,8 +58,37 @@ class GraphSummary(Detail):
 
 
 class Recommendation(BaseModel):
-    graph: str | None  # None when the data allow no choice
+    graph: str | None = None  # this and `model` are None when the data allow no choice
+    model: str | None = None
+    headline: str
+    reason: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def text(self) -> str:
+        return f"{self.headline} {self.reason}"
+
+
+class Change(BaseModel):
+    """How one graph and model did against an earlier run, on the questions that both were scored on."""
+
+    graph: str
+    model: str
+    cases: int
+    broke: list[str]  # the questions that pass less often than they did
+    mended: list[str]
+    p: float  # corrected for the number of graphs and models
+    measurable: bool
     text: str
+
+
+class Gate(BaseModel):
+    """The outcome of `--fail-under`."""
+
+    share: float
+    passed: bool
+    text: str
+    failures: list[str] = []  # the first few cases that held it back, each with its reason
 
 
 class Summary(BaseModel):
@@ -70,8 +99,10 @@ class Summary(BaseModel):
     repeats: int
     baseline: str  # react, or else the first graph
     graphs: dict[str, GraphSummary]
-    recommendation: Recommendation
+    recommendation: Recommendation  # among every graph and model
     recommendations: dict[str, Recommendation] = {}  # for each model
+    against: list[Change] = []
+    gate: Gate | None = None
     prices: Prices = {}
     warnings: list[str] = []  # made-up data, an unfinished run, provider errors
 
@@ -102,19 +133,31 @@ def grids(summary: Summary) -> Iterator[tuple[str, list[list[str]]]]:
     for model in summary.models:
         graphs = summary.graphs_with(model)
         yield f"Accuracy with {model}", _accuracy(graphs, summary.baseline)
-        yield "Passed, by shape", _shapes(graphs)
-        yield "Cost of a trial, and faults in all", _effort(graphs)
+        yield "Right, by shape", _shapes(graphs)
+        yield "Cost of a question, and faults in all", _effort(graphs)
+
+
+def gap(result: Comparison | None) -> str:
+    """A graph's distance from the baseline, in words."""
+    if result is None:
+        return ""
+    if not (points := round(100 * result.difference)):
+        return "Level"
+    side = "ahead" if points > 0 else "behind"
+    return f"{abs(points)} points {side}, {'too wide to' if result.measurable else 'which could'} be chance"
 
 
 def _accuracy(graphs: Mapping[str, Detail], baseline: str) -> list[list[str]]:
-    rows = [["Graph", "Passed", "Accuracy (95%)", "pass^k", f"vs {baseline}", "Errors"]]
+    """A column that would be empty is left out."""
+    rows = [["Graph", "Right", "Likely\naccuracy", "Right\nevery time", f"Against {baseline}", "Errors"]]
     for name, graph in graphs.items():
-        accuracy = f"{graph.accuracy:.0%} ({graph.low:.0%}-{graph.high:.0%})" if graph.trials else "-"
-        reliable = f"{graph.pass_k:.0%} k={graph.k}" if graph.trials else "-"
-        versus = graph.versus_baseline
-        paired = f"{round(versus.difference * 100):+} p={versus.p:.2g}" if versus else "-"
-        rows.append([name, _passed(graph), accuracy, reliable, paired, str(graph.errors)])
-    return rows
+        likely = f"{graph.low:.0%}-{graph.high:.0%}" if graph.trials else ""
+        always = f"{graph.pass_k:.0%}" if graph.k > 1 else ""
+        rows.append(
+            [name, _passed(graph), likely, always, gap(graph.versus_baseline), str(graph.errors or "")]
+        )
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _shapes(graphs: Mapping[str, Detail]) -> list[list[str]]:
@@ -125,10 +168,10 @@ def _shapes(graphs: Mapping[str, Detail]) -> list[list[str]]:
 
 def _effort(graphs: Mapping[str, Detail]) -> list[list[str]]:
     of_faults = "Unsup-\nported", "Repeat\nsteps", "Budget\nstops"
-    rows = [["Graph", "Calls", "Tokens\n(cached)", "Cost", "Median/\np95 s", *of_faults]]
+    rows = [["Graph", "Calls", "Tokens\n(cached)", "$ for\n1,000", "Typical/\nslow s", *of_faults]]
     for name, graph in graphs.items():
         if graph.trials:
-            cost = "-" if graph.cost is None else f"${graph.cost:.5f}"
+            cost = "-" if graph.cost is None else f"{1000 * graph.cost:,.2f}"
             seconds = f"{graph.median_seconds:.1f}/{graph.p95_seconds:.1f}"
             faults = map(str, (graph.unsupported, graph.repeated_steps, graph.budget_stops))
             tokens = f"{graph.tokens:,.0f} ({(graph.cached_tokens or 0) / (graph.tokens or 1):.0%})"

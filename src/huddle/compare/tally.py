@@ -8,10 +8,10 @@ from statistics import fmean, median
 from typing import NamedTuple, TypeVar
 
 from huddle.compare import statistics
+from huddle.compare.advice import Choice, recommend
 from huddle.compare.cases import SHAPES, CompareError
-from huddle.compare.statistics import recommend
-from huddle.compare.summary import Comparison, Detail, GraphSummary, Stats, Summary
-from huddle.compare.trials import ScoredTrial, Setup
+from huddle.compare.summary import Comparison, Detail, GraphSummary, Recommendation, Stats, Summary
+from huddle.compare.trials import UNCHECKED, ScoredTrial, Setup
 from huddle.graphs import TEAM_GRAPHS
 from huddle.models.prices import Prices
 
@@ -41,10 +41,11 @@ class _Row(NamedTuple):
 
 
 def summarise(trials: Iterable[ScoredTrial], prices: Prices) -> Summary:
-    rows, setup = [], None
+    rows, setup, have_digests = [], None, set()
     for scored in trials:
         rows.append(_row(scored, prices))
         setup = scored.trial.setup
+        have_digests.add(bool(setup.inputs))
     if setup is None:
         raise CompareError("There are no trials to score.")
     ran = {row.graph for row in rows}
@@ -58,6 +59,10 @@ def summarise(trials: Iterable[ScoredTrial], prices: Prices) -> Summary:
         )
         for name, detail in _details(rows, names).items()
     }
+    advice = {
+        model: recommend([Choice(name, model, each, each.versus_baseline) for name, each in own.items()])
+        for model, own in by_model.items()
+    }
     return Summary(
         setup=setup,
         models=list(by_model),
@@ -65,10 +70,32 @@ def summarise(trials: Iterable[ScoredTrial], prices: Prices) -> Summary:
         repeats=max(row.repeat for row in rows),
         baseline=names[0],
         graphs=graphs,
-        recommendation=recommend(graphs, names[0]),
-        recommendations={model: recommend(own, names[0]) for model, own in by_model.items()},
+        recommendation=_across_models(rows, by_model, advice),
+        recommendations=advice,
         prices={model: prices[model] for model in by_model if model in prices},
-        warnings=_warnings(rows, setup),
+        warnings=_warnings(rows, setup) + ([UNCHECKED] if len(have_digests) > 1 else []),
+    )
+
+
+def _across_models(
+    rows: Sequence[_Row], by_model: dict[str, dict[str, Detail]], advice: dict[str, Recommendation]
+) -> Recommendation:
+    """Choose among the models, each with the graph that suits it. The most accurate is the baseline."""
+    if len(advice) == 1:
+        return next(iter(advice.values()))
+    graphs = {
+        model: advice[model].graph or max(own, key=lambda name: own[name].accuracy or 0)
+        for model, own in by_model.items()
+    }
+    models = sorted(graphs, key=lambda model: -(by_model[model][graphs[model]].accuracy or 0))
+    # Without their model, the rows pair by case alone.
+    own_rows = {
+        model: [row._replace(model="") for row in rows if (row.graph, row.model) == (graphs[model], model)]
+        for model in models
+    }
+    versus = _comparisons(own_rows, models[0])
+    return recommend(
+        [Choice(graphs[model], model, by_model[model][graphs[model]], versus.get(model)) for model in models]
     )
 
 

@@ -10,7 +10,8 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from huddle.compare.cases import Case, CompareError, Value
+from huddle.compare.cases import Case, Cells, CompareError, Value
+from huddle.grounding.citation import Doubt
 from huddle.locks import LockFolder, make_private, writing
 from huddle.state import Receipt
 
@@ -18,12 +19,15 @@ FORMAT = 1  # later releases add fields with defaults, and go on reading this
 
 Verdict = Literal["passed", "failed", "error"]
 FILE_NAME = "trials.jsonl"
+UNCHECKED = (
+    "An earlier release made some of these trials, so it cannot be checked that they had the same prompts, "
+    "notes, tools and data. To be sure, give another --out."
+)
 
 _WHAT_CHANGED = {
     "suite_digest": "the suite's cases have changed",
     "team": "--team was {}",
     "distractors": "--distractors was {}",
-    "team_digest": "a specialist's prompt or tools have changed",
     "max_model_calls": "--max-model-calls was {}",
     "max_seconds": "--max-seconds was {}",
     "data": "the data was {}",
@@ -43,6 +47,7 @@ class Setup(BaseModel):
     max_seconds: float
     data: Literal["real", "sample", "unused"]  # the built-in data
     period: str = ""  # the months that it covers
+    inputs: dict[str, str] = {}  # a digest of each thing that shapes an answer; empty from earlier releases
 
 
 class Event(BaseModel):
@@ -80,11 +85,17 @@ class Key(NamedTuple):
     repeat: int
 
 
+class Expected(NamedTuple):
+    values: list[Value]  # all that an answer must state
+    rows: list[Cells]  # those of them that belong together
+
+
 class Trial(BaseModel):
     format: int = FORMAT
     setup: Setup
     case: Case
-    expected: list[Value]  # `expect`, then the cells of `expect_sql`
+    expected: list[Value]  # `expect`, then the cells of `expect_sql` and `expect_call`
+    expected_rows: list[Cells] = []
     graph: str
     model: str
     repeat: int  # from 1
@@ -94,6 +105,8 @@ class Trial(BaseModel):
     answer: str = ""  # as the user sees it
     words: str = ""  # the part of the answer that a model wrote
     receipt: Receipt | None = None  # of the last turn
+    doubts: list[Doubt] | None = None  # about the figures in `words`; None from earlier releases
+    label_columns: list[list[str]] = []  # the columns of the turn's tables that hold an expected label
     usage: Usage = Usage()  # of every turn, finished or not
     seconds: float = 0
     timeline: list[Event] = []
@@ -141,18 +154,21 @@ def read_trials(path: Path) -> Iterator[Trial]:
 class Journal:
     """The file of a comparison's trials. Raises CompareError if it holds trials with another setup."""
 
-    def __init__(self, path: Path, setup: Setup, expected: dict[str, list[Value]]) -> None:
+    def __init__(self, path: Path, setup: Setup, expected: dict[str, Expected]) -> None:
         self.path = path
         self.finished: set[Key] = set()
         self.errored: set[Key] = set()
         self.tokens = 0
+        self.has_unchecked = False  # an earlier release made some, and kept no digests
         for trial in _attempts(path):
             if change := _change(trial, setup, expected):
                 raise CompareError(
-                    f"The trials in {path.parent} cannot be added to: {change}. Give another --out."
+                    f"The trials in {path.parent} cannot be added to: {change}. "
+                    f"Give another --out, and --against {path.parent} to see what that changes."
                 )
             (self.errored if trial.error else self.finished).add(trial.key)
             self.tokens += trial.usage.tokens
+            self.has_unchecked |= not trial.setup.inputs
 
     @contextmanager
     def appending(self) -> Iterator[BinaryIO]:
@@ -195,10 +211,19 @@ def _read_line(line: bytes, place: str) -> Trial:
     raise CompareError(f"{place}: a later release wrote this, in format {fields['format']}. Upgrade Huddle.")
 
 
-def _change(trial: Trial, setup: Setup, expected: dict[str, list[Value]]) -> str:
+def _change(trial: Trial, setup: Setup, expected: dict[str, Expected]) -> str:
     for field, change in _WHAT_CHANGED.items():
         if (was := getattr(trial.setup, field)) != getattr(setup, field):
             return change.format(",".join(was) if isinstance(was, list) else was)
-    if sorted(map(str, expected.get(trial.case.id, trial.expected))) != sorted(map(str, trial.expected)):
+    if trial.setup.inputs:
+        if trial.setup.team_digest != setup.team_digest:
+            return "a specialist's prompt or tools have changed"
+        if changed := [
+            name for name, digest in setup.inputs.items() if trial.setup.inputs.get(name) != digest
+        ]:
+            return f"{changed[0]} has changed"
+    values, rows = expected.get(trial.case.id, (trial.expected, trial.expected_rows))
+    rows_differ = trial.setup.inputs and sorted(map(str, rows)) != sorted(map(str, trial.expected_rows))
+    if rows_differ or sorted(map(str, values)) != sorted(map(str, trial.expected)):
         return f"the data has changed, and with it the answer to case {trial.case.id!r}"
     return ""
