@@ -82,7 +82,7 @@ async def _asked(agent, question):
         words = (await agent.ainvoke({"messages": [("user", question)]}))["messages"][-1].text
     except Exception as error:
         crash = f"{type(error).__name__}: {error}"
-    return {"words": words, "crash": crash, "seconds": time.monotonic() - began}
+    return {"words": words, "crash": crash, "doubts": [], "seconds": time.monotonic() - began}
 
 
 def main():

@@ -42,14 +42,14 @@ class LockFolder:
         return file
 
 
-def write_private(path: Path, text: str) -> None:
+def write_private(path: Path, content: str | bytes) -> None:
     """Replace a file in one step, readable by its owner alone."""
     draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
     with (
         writing(path),
-        os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file,
+        os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file,
     ):
-        file.write(text)
+        file.write(content.encode() if isinstance(content, str) else content)
     draft.replace(path)
 
 

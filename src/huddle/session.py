@@ -9,7 +9,7 @@ from itertools import filterfalse
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -39,6 +39,7 @@ from huddle.team.turns import ASKER, Asker
 from huddle.team.typed_output import OUTPUT, TABLES
 from huddle.tools.traits import traits
 from huddle.turn.card import CHANGED
+from huddle.turn.store import ThreadStore
 
 if TYPE_CHECKING:
     from huddle.threads.saver import ThreadSaver
@@ -288,6 +289,11 @@ class Thread:
         pauses = [pause.value for pause in state.interrupts]
         messages = to_jsonable_python(state.values.get("messages", []), serialize_unknown=True)
         return messages, Reply.of({}, pauses) if pauses else None
+
+    async def contents(self) -> tuple[ThreadStore, list[BaseMessage]]:
+        """The thread's part of the Store, and its messages, from which a document is made."""
+        messages = (await self._graph.aget_state(self.config)).values.get("messages", [])
+        return ThreadStore(self._graph.store or InMemoryStore(), self.user, self.id), messages
 
     def ask_sync(
         self, question: str, *, instructions: str = "", output: Output = None, on_event: OnEvent = _unheard

@@ -46,14 +46,14 @@ def test_it_gets_a_second_try_and_cannot_count_twice(tmp_path, connect, hosted):
     connect(*shop.as_sqlite(tmp_path))
     in_country = "SELECT SUM(i.total) FROM invoice i WHERE c.country = '{}';"
     replies = [in_country.format("usa"), in_country.format("USA")]
-    replies += [f"SELECT p.name, SUM({each}) FROM product p GROUP BY 1;" for each in ("total", "amount")]
+    replies += [f"SELECT p.name, SUM({each}) FROM product p;" for each in ("total", "total", "amount")]
     # Python has no cue in either question, so its work goes to the one source.
     (first, second), requests = asked(tmp_path, hosted, replies, "Takings in the usa?", "And for each thing?")
-    asking, again, follow_up, mending = requests
+    asking, again, follow_up, held, mending = requests
+    assert all(each in held.body["grammar"] for each in ('"amount"', '"total"', "'USA'"))
     assert "invoice(id, customer_id, issued date, total)" in asking.text and "query-shop" not in asking.text
-    assert all(each in asking.body["grammar"] for each in ('"total"', "'USA'"))
-    assert "Canada" not in asking.body["grammar"] + asking.text  # it is one row's
-    assert "The nearest is 'USA'" in again.text and first.startswith("Total: 323.5\n")
+    assert "Canada" not in held.body["grammar"] + asking.text  # it is one row's
+    assert "leaves out customer.country = 'USA'" in again.text and first.startswith("Total: 323.5\n")
     assert "where country is 'USA'" in first and "No row" not in first and "Not traced" not in first
     assert (
         "WHERE customer.country = 'USA';" in follow_up.text and "Measure line.amount instead" in mending.text

@@ -342,7 +342,8 @@ async def test_a_turn_downloads_as_a_case_that_compare_passes(visitor, configure
     await visitor.page.locator("summary").last.click()
     file = await visitor.download(visitor.button("Download as a test case"))
     (case,) = load_suite(file).cases
-    assert (case.earlier, case.question, case.expect) == ([GREETING.question], BISHAN.question, [785000])
+    assert (case.earlier, case.question, case.expect) == ([GREETING.question], BISHAN.question, [])
+    assert [each.tool for each in case.expect_call] == ["price-stats"]
 
     configure(HUDDLE_HOME=sample_home)
     command = ["compare", str(file), "--graphs", "react,router", "--out", str(tmp_path)]

@@ -1,7 +1,8 @@
 import pytest
 
 from huddle import check_figures
-from huddle.server.page.prose import Mark, Search, Text, highlights, prose
+from huddle.documents.prose import Mark, Text
+from huddle.server.page.prose import Search, highlights, prose
 from huddle.turn.stream import with_dollars_escaped
 
 ROWS = [{"town": "BEDOK", "median": 585000, "change_pct": -1.9}, {"town": "BISHAN", "median": 788000}]

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from huddle.cli.commands import chat, checked, compare, connect, serve, setup, users
+from huddle.cli.commands import backup, chat, checked, compare, connect, report, serve, setup, users
 from huddle.cli.terminal.console import describe, plain_errors
 from huddle.environment import load_dotenv
 
@@ -27,8 +27,11 @@ for command in (
     setup.pull,
     checked.checked,
     compare.compare,
+    report.report,
     serve.init,
     serve.serve,
+    backup.backup,
+    backup.restore,
     users.users,
     users.usage,
 ):

@@ -12,12 +12,15 @@ from huddle.cli.terminal.console import Loop, describe, known_errors
 from huddle.context import Context
 from huddle.database.copies import CopyOfAnother, left_behind, ownerless
 from huddle.database.projects import lost_threads
+from huddle.database.reports import past_reports
 from huddle.domains import datasets_read_by
 from huddle.middleware.model_call import Channel, call_model
 from huddle.middleware.prompt import Prompt
 from huddle.models.hosted import UNKNOWN_CONTEXT, ModelFailure, hosted_model
 from huddle.models.local.fetch import announcement, check_memory, refuse_if_unfetchable
 from huddle.models.local.names import LocalModelError, local_model
+from huddle.reports.file import load_reports
+from huddle.reports.health import report_faults
 from huddle.settings import Settings, get_settings, is_local
 from huddle.sql.access import checked_users
 from huddle.sql.config import toolbox_config
@@ -185,6 +188,18 @@ def _stack(loop: Loop, settings: Settings, tools: list[BaseTool | str]) -> Itera
     for verdict, finding in health:
         yield Check(verdict, "Data", finding)
     yield from leftovers
+    yield from _reports(loop)
+
+
+def _reports(loop: Loop) -> Iterator[Check]:
+    try:
+        reports = load_reports()
+        faults = list(report_faults(reports, loop.run(past_reports()))) if reports else []
+    except known_errors() as error:
+        reports, faults = {}, [describe(error)]
+    yield from (Check("FAIL", "Reports", each) for each in faults)
+    if reports and not faults:
+        yield Check("ok", "Reports", ", ".join(reports))
 
 
 async def _toolbox(settings: Settings, names: list[str]) -> list[Check]:

@@ -28,6 +28,7 @@ def own_graphs() -> dict[str, dict[str, str]]:
     """The entries of the project's `langgraph.json` that do more than point at a built-in graph."""
     file = project_file("langgraph.json")
     entries = _entries(file) if file else {}
+    entries.pop("huddle_reports", None)  # it holds no conversation
     return {name: entry for name, entry in entries.items() if not _is_built_in(name, entry["path"])}
 
 

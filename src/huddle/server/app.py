@@ -16,6 +16,7 @@ from huddle.server.origins import OwnOriginsOnly
 from huddle.server.preconditions import RunPreconditions
 from huddle.server.protocols import AgentProtocols
 from huddle.server.reload import reloading_on_edits
+from huddle.server.schedules import keeping_schedules
 from huddle.server.threads import server_stack, warn_if_threads_are_in_memory
 from huddle.tools.charts.store import delete_charts
 from huddle.turn.store import ThreadStore
@@ -50,8 +51,8 @@ class WholeDeletion:
 
 
 @asynccontextmanager
-async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-    async with server_stack() as stack, reloading_on_edits():
+async def lifespan(served: FastAPI) -> AsyncIterator[None]:
+    async with server_stack() as stack, reloading_on_edits(), keeping_schedules(served):
         app.state.database_url = stack.database_url
         warn_if_threads_are_in_memory()
         page.announce()

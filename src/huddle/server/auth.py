@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import hmac
 import os
+import secrets
 import sys
 from collections.abc import Mapping
 from importlib import import_module
@@ -21,6 +22,8 @@ from huddle.users import Viewer, acting_for, current_user
 auth = Auth()
 
 _NO_KEYS_USER = "local"
+# The server's own requests, for the crons of reports. No key's name can have a colon.
+_ITSELF, OWN_KEY = "huddle:reports", secrets.token_hex(32)
 
 
 def is_development_server() -> bool:
@@ -40,6 +43,8 @@ async def authenticate(headers: Mapping[Any, Any]) -> Auth.types.MinimalUserDict
             raise Auth.exceptions.HTTPException(401, "This server has no users. Set HUDDLE_API_KEYS on it.")
         return {"identity": _NO_KEYS_USER}
     scheme, _, bearer = _header(headers, "authorization").partition(b" ")
+    if hmac.compare_digest(bearer, OWN_KEY.encode()):
+        return {"identity": _ITSELF}
     # The bearer key comes first: the SDK puts any LangSmith key of the environment in the other header.
     key = bearer if scheme.lower() == b"bearer" else _header(headers, "x-api-key")
     # Digests have one length, and every key is compared, so timing tells nothing.
@@ -70,7 +75,9 @@ async def is_authenticated(scope: Scope) -> bool:
 
 
 async def _is_still_a_user(name: str) -> bool:
-    return name in ([user for user, _ in get_settings().users_and_keys()] or [_NO_KEYS_USER])
+    return name == _ITSELF or name in (
+        [user for user, _ in get_settings().users_and_keys()] or [_NO_KEYS_USER]
+    )
 
 
 # Aegra runs a cron without calling any handler below, and offers this function to be replaced.

@@ -15,6 +15,7 @@ from fastapi import Request
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from huddle.reports.file import GRAPH
 from huddle.server.inside import ABOUT_THE_BODY, OWN_REQUEST, as_the_caller, json_object, replaying
 from huddle.server.mcp import OUTPUT_SCHEMA, ToolCall, describe_card, describe_tool, takes_turns, tool_name
 
@@ -70,6 +71,7 @@ async def _assistants(server: httpx.AsyncClient) -> list[dict[str, Any]]:
 async def _edit_tools(server: httpx.AsyncClient, body: dict[str, Any]) -> None:
     if tools := body.get("result", {}).get("tools"):
         graphs = {tool_name(each): each["graph_id"] for each in reversed(await _assistants(server))}
+        tools[:] = [tool for tool in tools if graphs.get(tool["name"]) != GRAPH]
         for tool in tools:
             await describe_tool(tool, graph := graphs.get(tool["name"], ""))
             if await asyncio.to_thread(takes_turns, graph):

@@ -71,6 +71,7 @@ _EXAMPLES = (
         "GROUP BY b.genre ORDER BY total DESC LIMIT 1",
     ),
 )
+_ANY_SELECT = r"""root ::= "SELECT " ([^;'\n] | "'" [^'\n]* "'")+ [;]"""
 _TEXT = r"'(?:[^']|'')*'"
 _TRY_AGAIN = "A first try had this mistake, so avoid it: {}"
 _LEFT_OUT = "That leaves out {}. Write the whole query again."
@@ -110,20 +111,25 @@ async def write_lookup(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
     complaint = clipped(work[-1].text.removeprefix("Error: "), _CHARACTERS) if work else ""
     if complaint:  # shown its last try, it would write that again
         prompt = prompt.ending_with(_TRY_AGAIN.format(complaint))
-    grammar, known = "", [select for _, select in near]
-    if channel.is_local:  # only Huddle's own server is known to take a grammar
-        grammar = await asyncio.to_thread(
-            grammar_for, catalog, described.tables, words, f"{said}\n{complaint}", known
-        )
-    reply = await call_model(prompt, channel=channel, grammar=grammar)
-    arguments = await asyncio.to_thread(as_arguments, reply.text, catalog)
+
+    async def written(prompt: Prompt, *, is_held: bool) -> tuple[AIMessage, dict[str, Any]]:
+        grammar = ""
+        if channel.is_local:  # only Huddle's own server is known to take a grammar
+            given = (catalog, described.tables, words, f"{said}\n{complaint}", shown)
+            grammar = await asyncio.to_thread(grammar_for, *given) if is_held else _ANY_SELECT
+        reply = await call_model(prompt, channel=channel, grammar=grammar)
+        return reply, await asyncio.to_thread(as_arguments, reply.text, catalog)
+
+    # A grammar that blocks its first thought derails it, so that is used only once it has gone astray.
+    reply, arguments = await written(prompt, is_held=bool(complaint))
+    is_invented = not set(YEAR.findall(reply.text)) <= set(YEAR.findall(" ".join([said, *shown])))
+    misfit = await asyncio.to_thread(misfit_of, catalog, arguments)
+    if (is_invented or misfit) and not complaint and reply.text.strip() not in shown:
+        reply, arguments = await written(prompt, is_held=True)
     if left_out := _left_out(arguments, task, named):
-        again = await call_model(
-            prompt.corrected(reply, _LEFT_OUT.format(" and ".join(left_out))),
-            channel=channel,
-            grammar=grammar,
+        again, mended = await written(
+            prompt.corrected(reply, _LEFT_OUT.format(" and ".join(left_out))), is_held=False
         )
-        mended = await asyncio.to_thread(as_arguments, again.text, catalog)
         if len(_left_out(mended, task, named)) < len(left_out) and not misfit_of(catalog, mended):
             reply, arguments = again, mended
         if years := _left_out(arguments, task, []):

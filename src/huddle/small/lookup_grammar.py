@@ -34,7 +34,7 @@ grain ::= "DATE_TRUNC('" (unit | fiscal) "', " date ")" | "EXTRACT(" part " FROM
 part ::= "YEAR" | "QUARTER" | "MONTH" | "DOW" | "HOUR"
 measure ::= total ((" - " | " + " | over) total)? | ("100.0 * " total | total " * 100.0") " / " total
 total ::= call (" FILTER (WHERE " test ")")? | metric
-call ::= "COUNT(" ("*" | table | "DISTINCT "? column | case) ")" | ("SUM(" | "AVG(") (value | case) ")" | end
+call ::= "COUNT(" ("*" | "DISTINCT "? column | case) ")" | ("SUM(" | "AVG(") (value | case) ")" | end
 end ::= ("MIN(" | "MAX(") (value | date) ")"
 case ::= "CASE WHEN " test " THEN 1" " ELSE 0"? " END"
 value ::= amount ((" * " | " - " | " + " | " / ") amount){0,2} | days date ", " date ")"
@@ -53,7 +53,7 @@ extract ::= "EXTRACT(YEAR FROM " date ") = " year
 day ::= "'" year monthly "-" [0-3] [0-9] "'"
 sign ::= " = " | " <> " | " != " | " > " | " >= " | " < " | " <= "
 period ::= open? stretch | stretch " to " stretch | relative
-stretch ::= year ("-Q" [1-4] | "-H" [1-2] | monthly ("-" [0-3] [0-9])?)? | fy year ("-Q" [1-4])?
+stretch ::= year (quarter [1-4] | monthly ("-" [0-3] [0-9])?)? | fy year ("-Q" [1-4])?
 relative ::= recent | ("this " | "last ") span | "last " count " " span "s"
 unit ::= "day" | "week" | "month" | "quarter" | "year"
 """
@@ -116,6 +116,7 @@ def grammar_for(
         "known": known,
         # It adds conditions that nobody asked for, so each of these forms needs its own word in the question.
         "span": [each for each in LENGTHS if each.split("_")[-1] in asked and (is_fiscal or "_" not in each)],
+        "quarter": ["-Q"] if asked & {"quarter", "q"} else [],
         "recent": [each for each in ("today", "yesterday") if each in asked],
         "open": [
             f"{each} "

@@ -21,6 +21,7 @@ from huddle.sql.lookup.request import Refused
 from huddle.sql.lookup.syntax import as_sql, call_of, conjuncts, parse_one, parse_select
 
 _CLAUSES = {"where": "WHERE", "by": "GROUP BY", "having": "HAVING", "order": "ORDER BY", "limit": "LIMIT"}
+_FORMATS = {"YYYY-MM": "month", "Day": "weekday"}
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _ENDS: dict[type[exp.Expr], str] = {
     exp.EQ: "{}",
@@ -138,6 +139,8 @@ class _Select:
         grain = (
             given[0].name if function == "date_trunc" else node.name if isinstance(node, exp.Extract) else ""
         )
+        if function == "to_char" and given[1:] and given[1].name in _FORMATS:
+            grain, given = _FORMATS[given[1].name], given[::-1]
         if is_a_group and (grain := grain.lower().replace("dow", "weekday")) in GRAINS:
             return exp.Anonymous(
                 this=grain, expressions=[self._meant(given[1] if given else node.expression)]

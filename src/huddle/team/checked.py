@@ -138,12 +138,13 @@ def with_entry(text: str, entry: Checked) -> str:
         for name in {"tool", "arguments", "sql", "sentence", "chart"} & same[-1].keys() - fields.keys():
             del same[-1][name]
         same[-1].update(fields)
-    elif listed is None or not listed.fa.flow_style():
+    elif listed is None or (listed and not listed.fa.flow_style()):
         editor.dump(CommentedSeq([fields]), output)
         indent = " " * (listed.lc.col if listed else 0)
         added = "".join(indent + line for line in output.getvalue().splitlines(keepends=True))
         return f"{(text.rstrip() or _HEADER.rstrip())}\n{added}"
-    else:
+    else:  # written in brackets, as an emptied file's `[]` is
+        listed.fa.set_block_style()
         listed.append(fields)
     editor.dump(listed, output)
     return output.getvalue()

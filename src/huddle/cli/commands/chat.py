@@ -36,7 +36,9 @@ MaxModelCalls = Annotated[
     int | None, typer.Option(metavar="N", min=1, help="For the whole team, in one turn.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Output = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write to this .md or .json file.")]
+Output = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write to this .html, .xlsx, .md or .json file.")
+]
 Url = Annotated[
     str | None, typer.Option("--url", metavar="URL", help="Use this server instead of running in process.")
 ]

@@ -32,6 +32,7 @@ def serve(
     _check_free(host, port)
     config = _config()
 
+    from huddle.reports.file import GRAPH, load_reports
     from huddle.sql.access import checked_users
     from huddle.team import load_team
 
@@ -44,6 +45,8 @@ def serve(
 
     # No `env`: `.env` is loaded already, and loading it over the shell could undo the keys just checked.
     passed_on = {key: config.get(key) for key in ("graphs", "auth", "http", "store", "checkpointer")}
+    if load_reports():
+        passed_on["graphs"] = {GRAPH: "huddle.reports.graph:graph", **config["graphs"]}
     run_server(host, port, n_jobs_per_worker=jobs, allow_blocking=True, **passed_on)
 
 

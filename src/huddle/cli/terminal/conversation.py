@@ -41,6 +41,16 @@ class Conversation:
         elif messages and messages[-1]["type"] == "ai":
             self.display.answer(text_of(messages[-1]))
 
+    def _document(self, kind: str) -> bytes:
+        from huddle.cli.terminal.remote import Remote
+        from huddle.documents.document import conversation_of
+        from huddle.documents.formats import as_file
+
+        if isinstance(self.thread, Remote):
+            return self.loop.run(self.thread.document(kind))
+        contents = self.loop.run(self.thread.contents())
+        return as_file(self.loop.run(conversation_of(*contents, only_the_last=False)), kind)
+
     def _settle(self, question: str, reply: Reply) -> Exit:
         """Ask for any approvals, then show and record the answer."""
         while reply.pending and has_terminal():
@@ -51,7 +61,7 @@ class Conversation:
         record: dict[str, Any] = {"question": question, "graph": self.graph, "thread_id": self.thread.id}
         if reply.pending:
             record |= {"outcome": "not_approved", "answer": None, "pending": reply.pending}
-            self.transcript.add(record, self.display)
+            self.transcript.add(record, self.display, self._document)
             waiting = "".join(f"\n  {one_line(action['description'])}" for action in reply.pending)
             raise Refusal(
                 f"Not done, because there is no terminal to approve it in:{waiting}", Exit.NOT_APPROVED
@@ -59,7 +69,7 @@ class Conversation:
         receipt = reply.receipt
         record |= {"outcome": receipt["outcome"] if receipt else "answered", "answer": reply.text}
         record |= {key: reply.output[key] for key in _OUTPUTS if key in reply.output}
-        self.transcript.add(record, self.display)
+        self.transcript.add(record, self.display, self._document)
         if receipt:
             self.display.receipt(dict(receipt))
         return {"budget": Exit.BUDGET, "failed": Exit.FAILURE}.get(record["outcome"], Exit.OK)

@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from rich.status import Status
 from rich.text import Text
 
 from huddle.cli.terminal.console import Refusal, as_json, forget_typing, one_line, printable, read_line
-from huddle.locks import make_private, writing
+from huddle.locks import write_private
 
 _LOG_WIDTH = 200
 # A result's warning is cut from its one-line preview, since the answer shows it anyway.
@@ -176,23 +176,33 @@ class Display:
             self._status.update(Text(one_line(what)))
 
 
+_DOCUMENTS = (".html", ".xlsx")
+
+
 class Transcript:
     def __init__(self, file: Path | None, *, json: bool, many: bool) -> None:
-        self._file = _writable(file.expanduser()) if file else None
+        self._file = writable(file.expanduser(), (".md", ".json", *_DOCUMENTS)) if file else None
         self._json, self._many = json, many
         self._turns: list[dict[str, Any]] = []
 
-    def add(self, turn: dict[str, Any], display: Display) -> None:
-        """Print a turn, then save it to any output file, so a full disk does not lose the answer."""
+    def add(self, turn: dict[str, Any], display: Display, document: Callable[[str], bytes]) -> None:
+        """Print a turn, then save it to any output file, so a full disk does not lose the answer.
+
+        `document` gives the conversation as a kind of file.
+        """
         if self._json:
             print(as_json(turn, indent=None if self._many else 2), flush=True)
         elif turn["answer"] is not None:
             display.answer(turn["answer"])
         self._turns.append(turn)
-        if self._file and (text := self._as_text(self._file.suffix.lower())):
-            with writing(self._file):
-                make_private(self._file)
-                self._file.write_text(text + "\n", encoding="utf-8")
+        if not self._file:
+            return
+        if (suffix := self._file.suffix.lower()) in _DOCUMENTS:
+            content: str | bytes = b"" if turn["answer"] is None else document(suffix[1:])
+        else:
+            content = (text := self._as_text(suffix)) and text + "\n"
+        if content:
+            write_private(self._file.resolve(), content)
             if not self._many:
                 display.remark(f"Saved to {self._file}")
 
@@ -238,10 +248,10 @@ def _place(url: str) -> str:
     return url2pathname(urlsplit(url).path) if url.startswith("file:///") else url
 
 
-def _writable(file: Path) -> Path:
+def writable(file: Path, kinds: tuple[str, ...]) -> Path:
     """Check that the --output file can be written, without changing it, before a model call is spent."""
-    if file.suffix.lower() not in (".md", ".json"):
-        raise Refusal(f"--output must end in .md or .json, and {file} does not.")
+    if file.suffix.lower() not in kinds:
+        raise Refusal(f"--output must end in {', '.join(kinds[:-1])} or {kinds[-1]}, and {file} does not.")
     try:
         existed = file.exists() or file.is_symlink()
         file.open("a").close()

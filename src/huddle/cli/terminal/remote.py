@@ -40,6 +40,13 @@ class Remote:
         pauses = [pause["value"] for pause in state["interrupts"]]
         return state["values"].get("messages", []), Reply.of({}, pauses) if pauses else None
 
+    async def document(self, kind: str) -> bytes:
+        """The conversation as a file, which the server makes."""
+        (*_, last), _ = await self.state()
+        address, wanted = f"/chat/threads/{self.id}/document.{kind}", {"answer": last["id"], "whole": True}
+        with _explained():
+            return (await self._client.http.client.get(address, params=wanted)).raise_for_status().content
+
     async def _run(self, on_event: OnEvent, **given: Any) -> Reply:
         runs: list[str] = []
         with _explained():

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, HTTPException
 from fastapi.responses import FileResponse, RedirectResponse
 
 from huddle.server.auth import caller
-from huddle.server.page import admin, overview, prose, reviews, sources
+from huddle.server.page import admin, documents, overview, prose, reviews, sources
 from huddle.settings import get_settings
 
 _FILES = {path.name: path for path in Path(__file__).with_name("static").iterdir()}
@@ -27,7 +27,7 @@ _HEADERS = {
 }
 
 router = APIRouter(include_in_schema=False)
-for part in (admin, overview, prose, reviews, sources):
+for part in (admin, documents, overview, prose, reviews, sources):
     router.include_router(part.router, prefix="/chat", dependencies=[Depends(caller)])
 
 

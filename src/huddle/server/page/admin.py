@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import APIRouter, Depends
 
 from huddle.database.usage import usage_by_day
+from huddle.documents.tables import page_table
 from huddle.server.auth import admin
-from huddle.server.page.sources import page_table
 
 _DAYS = 30
 

@@ -10,9 +10,10 @@ from huddle.graphs import TEAM_GRAPHS, descriptions
 from huddle.middleware.examples import Checked, Example
 from huddle.models.local.fetch import announcement
 from huddle.models.local.names import LocalModel, local_model
+from huddle.reports.file import FILE_NAME
 from huddle.server.auth import Caller, is_admin
 from huddle.server.readiness import data_states
-from huddle.settings import get_settings, is_local
+from huddle.settings import get_settings, is_local, project_file
 from huddle.sql.access import current_viewer
 from huddle.sql.own_values import sample_own_values
 from huddle.team import Team, load_team
@@ -43,6 +44,7 @@ async def overview(request: Request, user: Caller) -> dict[str, Any]:
         "user": user,
         "is_admin": not viewer or viewer.is_admin,
         "may_review": await is_admin(user),
+        "has_reports": bool(await asyncio.to_thread(project_file, FILE_NAME)),
         "has_roles": bool(viewer),
         "starters": await asyncio.to_thread(starters, team),
         "graphs": [

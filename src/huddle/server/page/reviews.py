@@ -15,10 +15,11 @@ from pydantic import AfterValidator, BaseModel, Field
 from yaml import SequenceNode
 
 from huddle.database.feedback import add_feedback, close_feedback, open_feedback
+from huddle.documents.tables import page_result, page_table
 from huddle.locks import replace_text
 from huddle.middleware.examples import Checked
 from huddle.server.auth import Caller, admin
-from huddle.server.page.sources import Answer, page_result, page_table
+from huddle.server.page.sources import Answer
 from huddle.server.threads import is_a_deployment
 from huddle.settings import project_file
 from huddle.sql.access import current_viewer

@@ -5,7 +5,6 @@ The Store is closed to clients. These routes read it only for a thread that the 
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 from uuid import UUID
@@ -14,23 +13,32 @@ import yaml
 from fastapi import APIRouter, Depends, HTTPException, Request
 from langchain_core.messages import BaseMessage, HumanMessage, convert_to_messages
 
+from huddle.documents.tables import (
+    chart_table,
+    page_result,
+    page_table,
+)
 from huddle.grounding.citation import Citation
-from huddle.grounding.figures import read_figures
+from huddle.grounding.labels import labels_of, terms
+from huddle.middleware.examples import Example
 from huddle.result import Result, Row, columns_of
 from huddle.server.auth import Caller
 from huddle.server.charts import kept_chart
 from huddle.server.inside import as_the_caller, servers_store
-from huddle.tools.charts.picture import Drawing
+from huddle.state import writes_told
+from huddle.team import load_team
+from huddle.team.examples import only_reads
+from huddle.tools.traits import traits
 from huddle.turn.evidence import past_evidence
-from huddle.turn.readable import FOR_MODELS, cell_text, column_writer, in_words
 from huddle.turn.store import Past, ThreadStore, stored_table
 from huddle.turn.upgrade import current_messages
 
-_MOST_EARLIER, _MOST_EXPECTED = 20, 100
+_MOST_EARLIER = 20
 _HEADING = (
-    "# A case for `huddle compare`. It expects what one answer gave: keep only what you know is right.\n"
+    "# A case for `huddle compare`. It expects what one answer did: keep only what you know is right.\n"
 )
-_EXACT_IN_JAVASCRIPT = 2**53
+_APPROVES = "# With `approve`, each trial really makes its changes.\n"
+_EMPTY = "# This answer made no call. The case is skipped until you fill in `expect`.\n"
 
 router = APIRouter()
 
@@ -39,46 +47,29 @@ def citations_of(answer: BaseMessage) -> list[Citation]:
     return list((answer.response_metadata.get("receipt") or {}).get("citations", []))
 
 
-def case_yaml(messages: Sequence[BaseMessage], tables: Mapping[str, list[Row]]) -> str:
-    """The last turn as a YAML case for `huddle compare`, expecting its cited figures, or else its tools."""
+def case_yaml(
+    messages: Sequence[BaseMessage], results: Sequence[Result], tables: Mapping[str, list[Row]]
+) -> str:
+    """The last turn as a YAML case for `huddle compare`: the calls behind its figures, or else its tools."""
     *earlier, question = [str(each.text) for each in messages if isinstance(each, HumanMessage)] or [""]
-    looked_up = [each for each in citations_of(messages[-1]) if each["source"] in ("cell", "result")]
-    values = dict.fromkeys(_expected_value(each, tables) for each in looked_up)
-    calls = (messages[-1].response_metadata.get("receipt") or {}).get("tool_calls", [])
-    tools = list(dict.fromkeys(call["tool"] for call in calls if call["ok"]))
     case: dict[str, Any] = {"earlier": earlier[-_MOST_EARLIER:]} if earlier else {}
     case["question"] = question
-    if expected := [value for value in values if value is not None][:_MOST_EXPECTED]:
-        case["expect"] = expected
-    else:
-        case |= {"tools": tools} if tools else {"expect": []}
-    return _HEADING + yaml.safe_dump([case], allow_unicode=True, sort_keys=False, width=110)
-
-
-def page_table(rows: Sequence[Row], total: int) -> dict[str, Any]:
-    """A table as the page shows it. `total` is how many rows it had before it was cut short."""
-    writers = {name: column_writer(name, [row.get(name) for row in rows]) for name in columns_of(rows)}
-    return {
-        "columns": list(writers),
-        "headings": list(map(in_words, writers)),
-        "rows": [[_value(row.get(name)) for name in writers] for row in rows],
-        "written": [[write(row.get(name)) for name, write in writers.items()] for row in rows],
-        "total": total,
-    }
-
-
-def page_fields(result: Result) -> list[dict[str, Any]]:
-    """A result's values outside its tables, for the page. Those marked `aside` are shown only if cited."""
-    return [
-        {
-            "name": name,
-            "heading": in_words(name).replace(".", ": "),
-            "written": cell_text(name.rpartition(".")[2], value),
-            "aside": name in (*FOR_MODELS, "total_rows"),
-        }
-        for name, value in result.own_row.items()
-        if name and value is not None
-    ]
+    cited = [(result, call) for result in results if (call := _cited_call(result, messages[-1], tables))]
+    # A computation's arguments are figures that were looked up, and would go stale.
+    calls = [call for result, call in cited if not result.computes] or [call for _, call in cited]
+    made = (messages[-1].response_metadata.get("receipt") or {}).get("tool_calls", [])
+    tools = list(dict.fromkeys(call["tool"] for call in made if call["ok"]))
+    writes = bool(writes_told(messages))
+    if calls:
+        case["expect_call"] = calls
+    if tools and (writes or not calls):
+        case["tools"] = tools
+    if writes:
+        case["approve"] = True
+    if not (calls or tools):
+        case["expect"] = []
+    heading = _HEADING + (_APPROVES if writes else "") + (_EMPTY if "expect" in case else "")
+    return heading + yaml.safe_dump([case], allow_unicode=True, sort_keys=False, width=110)
 
 
 @dataclass
@@ -127,44 +118,45 @@ async def table(answer: Answer, handle: str) -> dict[str, Any]:
 async def case(answer: Answer) -> dict[str, str]:
     handles = {each["table"] for each in citations_of(answer.messages[-1]) if each.get("table")}
     tables = {handle: saved[0] for handle in handles if (saved := await answer.table(handle))}
-    return {"yaml": case_yaml(answer.messages, tables)}
+    evidence = await past_evidence(answer.store, Past(answer.messages))
+    return {"yaml": await asyncio.to_thread(case_yaml, answer.messages, evidence.results, tables)}
 
 
 @router.get("/charts/{chart_id}")
 async def chart_values(chart_id: str) -> dict[str, Any] | None:
     """A chart's values as a table, or None if an earlier release drew it. Anyone with its id may read it."""
-    if not (drawing := (await kept_chart(chart_id)).drawing):
-        return None
-    rows = await asyncio.to_thread(lambda: Drawing.model_validate_json(drawing).rows())
-    return await asyncio.to_thread(page_table, rows, len(rows))
+    return await asyncio.to_thread(chart_table, await kept_chart(chart_id))
 
 
-def _expected_value(citation: Citation, tables: Mapping[str, list[Row]]) -> float | None:
-    """The number that a case should expect for a citation: the unrounded cell, or else the figure."""
-    if not (figures := read_figures(citation["figure"])):
-        return None
-    figure = figures[0]
-    with suppress(LookupError):
-        cell = tables[citation["table"]][citation["row"]][citation["column"]]
-        if isinstance(cell, int | float) and figure.low <= abs(cell) <= figure.high:
-            return cell
-    value = -figure.value if figure.written.startswith(("-", "\u2212")) else figure.value
-    return int(value) if value.is_integer() else value
+def _cited_call(result: Result, answer: BaseMessage, tables: Mapping[str, list[Row]]) -> dict[str, Any]:
+    """A result's call, with the cells that the answer gave. Empty if it gave none, or no case can make it."""
+    cited = [each for each in citations_of(answer) if each.get("call") == result.id]
+    cited = [each for each in cited if each["source"] == "result" or "table" in each]
+    if not cited or not _can_run_alone(result):
+        return {}
+    cells, rows = [each for each in cited if "table" in each], result.main.rows if result.main else []
+    rows, numbers = tables.get(result.handle, rows), sorted({each["row"] for each in cells})
+    columns = [
+        *(_labels_named(answer, [rows[n] for n in numbers if n < len(rows)]) if len(rows) > 1 else []),
+        *(each["column"] for each in cells),
+        *(each["field"] for each in cited if "field" in each),
+    ]
+    chosen = {"columns": list(dict.fromkeys(columns)), "rows": [number + 1 for number in numbers]}
+    return {"tool": result.tool, "arguments": result.arguments} | {k: v for k, v in chosen.items() if v}
 
 
-def _value(value: Any) -> str | float | None:
-    if type(value) in (int, float):
-        return value if abs(value) < _EXACT_IN_JAVASCRIPT else str(value)
-    return None if value is None else cell_text("", value)
+def _can_run_alone(result: Result) -> bool:
+    """Whether a result's call only reads, and needs nothing of its conversation."""
+    call = Example.model_construct(question="", tool=result.tool)
+    tools = [member.named_tools[call.tool] for member in load_team() if only_reads(member, call)]
+    return bool(tools) and not traits(tools[0]).reads_tables
 
 
-def page_result(result: Result) -> dict[str, Any]:
-    """A result as the page shows it. A stored table has only the rows that the model was shown."""
-    return {
-        **result.model_dump(include={"id", "tool", "arguments", "fetched", "text", "sql", "definitions"}),
-        "fields": page_fields(result),
-        "tables": [
-            {"name": each.name, "handle": each.handle, **page_table(each.rows, each.total)}
-            for each in result.tables
-        ],
-    }
+def _labels_named(answer: BaseMessage, rows: Sequence[Row]) -> list[str]:
+    """The columns of labels whose value in each of these rows is in the answer's own words."""
+    said = terms(answer.text[: answer.response_metadata.get("words")])
+    return [
+        name
+        for name in columns_of(rows)
+        if all(str(row.get(name)) in labels_of(row) and terms(str(row[name])) <= said for row in rows)
+    ]

@@ -12,7 +12,7 @@ from huddle.sql.catalog import Catalog, is_text
 from huddle.sql.lookup import wording
 from huddle.sql.lookup.names import Names, Word
 from huddle.sql.lookup.paths import SeveralWays
-from huddle.sql.lookup.periods import LENGTHS, read_period
+from huddle.sql.lookup.periods import LENGTHS, current_day, read_period
 from huddle.sql.lookup.query import Facts, Query, Scope
 from huddle.sql.lookup.reader import Reader, home_of, text_of
 from huddle.sql.lookup.request import Lookup, Refused
@@ -43,7 +43,7 @@ class Compiled:
 def compile_lookup(lookup: Lookup, catalog: Catalog, today: date | None = None) -> Compiled:
     """Raises Refused, or UnsafeSql, with what to change."""
     try:
-        return _Compiler(lookup, catalog, today or date.today()).compiled()
+        return _Compiler(lookup, catalog, today or current_day()).compiled()
     except (RecursionError, OverflowError):
         raise Refused("The lookup is nested too deeply, or reaches too far. Write a simpler one.") from None
 

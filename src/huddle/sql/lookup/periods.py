@@ -3,10 +3,18 @@
 import re
 from calendar import monthrange
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from contextvars import ContextVar
+from datetime import date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from huddle.sql.lookup.request import Refused
+
+# In which "today" is told. None is this machine's.
+time_zone: ContextVar[tzinfo | None] = ContextVar("time_zone", default=None)
+
+
+def current_day() -> date:
+    return datetime.now(time_zone.get()).date()
 
 
 class Length(NamedTuple):

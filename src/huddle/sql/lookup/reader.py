@@ -11,7 +11,7 @@ from huddle.sql.catalog import Catalog
 from huddle.sql.guard import AGGREGATES as POSTGRES_AGGREGATES
 from huddle.sql.lookup.names import Names, Word
 from huddle.sql.lookup.paths import is_to_one, reaches_one
-from huddle.sql.lookup.periods import GRAINS, read_length, read_period
+from huddle.sql.lookup.periods import GRAINS, current_day, read_length, read_period
 from huddle.sql.lookup.request import Refused
 from huddle.sql.lookup.syntax import as_sql, call_of, conjuncts, name_parts, parse_one
 from huddle.sql.lookup.terms import Aggregate, Cell, Gap, Group, Has, Per, Place, Term, during, in_grain
@@ -41,7 +41,7 @@ class Reader:
         self, catalog: Catalog, names: Names, today: date | None = None, within: tuple[str, ...] = ()
     ) -> None:
         self._catalog, self.names, self._within = catalog, names, within
-        self._today = today or date.today()
+        self._today = today or current_day()
         self.used: dict[str, Word] = {}  # the firm's words that were met
         self.outputs: dict[str, Term] = {}  # what `having` and `order` may refer to, by name or by its text
 

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,6 +66,15 @@ async def load_chart(chart_id: str) -> Chart | None:
         )
         row = await found.fetchone()
     return Chart(*row) if row else None
+
+
+async def stored_chart(chart_id: str) -> Chart | None:
+    """A chart from the database, or else from the file that a process with no database wrote."""
+    if kept := await load_chart(chart_id) if database_url() else None:
+        return kept
+    with suppress(OSError):
+        return Chart(await asyncio.to_thread(lambda: (_folder() / f"{chart_id}.png").read_bytes()), None)
+    return None
 
 
 async def link_charts(connection: psycopg.AsyncConnection[Any], thread: str, text: str) -> None:

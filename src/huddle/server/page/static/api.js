@@ -72,6 +72,19 @@ export async function post(path, body) {
 }
 
 /** @param {string} path */
+export async function getFile(path) {
+  return (await send(path, {})).blob();
+}
+
+/**
+ * @param {string} address
+ * @param {string} [form] A query that asks for it narrow or dark.
+ */
+export function pictureAt(address, form) {
+  return form ? `${address}?${form}` : address;
+}
+
+/** @param {string} path */
 export async function remove(path) {
   await send(path, { method: "DELETE" });
 }

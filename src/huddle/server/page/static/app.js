@@ -67,6 +67,7 @@ async function start() {
   byId("user").textContent = overview.user;
   byId("account").hidden = !overview.user;
   byId("to-compare").hidden = !overview.is_admin;
+  byId("to-reports").hidden = !overview.has_reports;
   byId("to-reviews").hidden = !overview.may_review;
   byId("to-usage").hidden = !(overview.is_admin && overview.has_roles);
   showNotices(overview);

@@ -1,6 +1,6 @@
 // A chart that suits the screen and the theme, opens larger, and has a table of its values.
 
-import { get } from "./api.js";
+import { get, pictureAt } from "./api.js";
 import { button, element, errorNotice, fill } from "./dom.js";
 import { dataTable } from "./table.js";
 
@@ -60,6 +60,14 @@ export function chartView(address, title) {
  * @param {[string, string][]} forms A media query, and the form that suits it.
  */
 function picture(address, title, forms) {
-  const sources = forms.map(([media, form]) => element("source", { media, srcset: `${address}?${form}` }));
-  return element("picture", {}, ...sources, element("img", { src: address, alt: `Chart: ${title}` }));
+  const sources = forms.map(([media, form]) => {
+    const srcset = pictureAt(address, form);
+    return srcset && element("source", { media, srcset });
+  });
+  return element(
+    "picture",
+    {},
+    ...sources,
+    element("img", { src: pictureAt(address), alt: `Chart: ${title}` }),
+  );
 }

@@ -5,6 +5,7 @@ import { button, counted, definitions, download, element, errorNotice, fill } fr
 import { feedbackButtons } from "./feedback.js";
 import { textOf } from "./progress.js";
 import { marksOf, proseNodes } from "./prose.js";
+import { savingButtons } from "./saving.js";
 import { showCall } from "./source.js";
 import { about } from "./stored.js";
 import { callText } from "./working.js";
@@ -111,6 +112,7 @@ export function answerView(conversation, answer, tree) {
       receipt && receiptView(behind, receipt, button("Download as a test case", saveCase)),
       element("span", { class: "cheapest", hidden: true }, "Fewest tokens"),
       sql,
+      ...(isUnfinished(answer) ? [] : savingButtons(behind, textOf(answer.content), problem)),
       ...(receipt ? feedbackButtons(behind, problem) : []),
       answer.response_metadata?.by_example &&
         button("Ask the model instead", () => conversation.askTheModel(), {

@@ -43,6 +43,23 @@ export interface ToolCall {
   ok?: boolean;
 }
 
+export interface Saved {
+  title: string;
+  when: string;
+  problems: string[];
+  entries: { question: string; when: string; marks: Mark[]; tree: Prose[] }[];
+  files: Record<string, unknown>;
+}
+
+export interface PastReport {
+  id: string;
+  name: string;
+  due: string;
+  problems: string[];
+  deliveries: Record<string, string>;
+  has_files: boolean;
+}
+
 export interface Review {
   id: string;
   user: string;
@@ -147,6 +164,7 @@ export interface Overview {
   user: string;
   is_admin: boolean;
   may_review: boolean;
+  has_reports: boolean;
   has_roles: boolean;
   starters: { text: string; suggested?: string[] }[][];
   graphs: Graph[];

@@ -5,6 +5,7 @@ import { Conversation } from "./conversation.js";
 import { button, byId, element, errorNotice, fill, inWords } from "./dom.js";
 import { addressOf, listEarlier } from "./earlier.js";
 import { isSending, MAX_QUESTION } from "./messages.js";
+import { reportsView } from "./reports.js";
 import { reviewsView } from "./reviews.js";
 import { closeSource } from "./source.js";
 import { Transcript } from "./transcript.js";
@@ -18,7 +19,7 @@ const THREADS = /^#thread\/((?:[0-9a-f-]{36},?){1,3})$/;
 const MISSING = "There is no such conversation. It may have been deleted, or be someone else's.";
 
 /** @type {Record<string, () => Promise<HTMLElement>>} */
-const LISTINGS = { "#usage": usageView, "#reviews": reviewsView };
+const LISTINGS = { "#usage": usageView, "#reviews": reviewsView, "#reports": reportsView };
 
 const view = byId("view");
 const input = /** @type {HTMLTextAreaElement} */ (byId("question"));

@@ -1,0 +1,1 @@
+"""Answers as the page shows them, and as files that need no server."""

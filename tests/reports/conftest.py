@@ -1,0 +1,1 @@
+from tests.connect.conftest import connect  # noqa: F401
