@@ -49,6 +49,27 @@ def wrong_on(*names):
     )
 
 
+def test_a_judge_marks_by_meaning_and_its_verdicts_are_kept(hosted, suite):
+    verdicts = {"a": "It says hours.\nWRONG", "b": "Hard to say."}
+
+    def brain(request):
+        if request.body["model"] != "marker":
+            return "It is half of fourteen."
+        sent = json.loads(request.body["messages"][-1]["content"])
+        assert (sent["expected"], sent["answer"]) == ([7], "It is half of fourteen.")
+        return verdicts.get(sent["question"][5], "That is 7.\n**RIGHT**")
+
+    hosted.model.brain = brain
+    said = compare("--judge", "marker", "--fail-under", "1").stdout
+    assert "got 6 of 8 right" in said and "The judge says no. It says hours." in said
+    assert "neither RIGHT nor WRONG" in said
+    assert "--judge was 'marker'" in compare().stderr
+    assert "takes a hosted model" in compare("--judge", "local", "--out", "other").stderr
+    hosted.model.brain = None
+    assert CliRunner().invoke(app, ["compare", "--rescore"]).exit_code == 0
+    assert summary("comparison")["graphs"]["react"]["passed"] == 6
+
+
 def test_every_model_must_reach_the_share(hosted, suite):
     hosted.model.brain = lambda request: wrong_on("a", "b")(request) if request.body["model"] == "y" else "7"
     assert compare("--models", "x,y", "--fail-under", "0.75").exit_code == 0

@@ -30,6 +30,16 @@ def test_a_right_count_beside_a_wrong_average_fails():
     assert "gives $650,000" in fault_in("How many sold?", rows, [[50]], "50 sold, for $650,000 on average.")
 
 
+def test_an_answers_own_arithmetic_counts_if_it_is_right():
+    assert not fault_on(TWO, "Bedok had 120 and Tampines 95: 25 fewer, and 215 in all.")
+    assert "gives 35" in fault_on(TWO, "Bedok had 120 and Tampines 95: 35 fewer.")
+
+
+def test_tonnes_are_not_trillions_and_none_is_nought():
+    assert not fault_on([{"yield": 9.275}], "It gave 9.3 t/ha.")
+    assert not fault_on([{"faults": 0}], "There were none.")
+
+
 def test_two_towns_swapped_fail():
     assert fault_on(TWO, "Bedok had 95 and Tampines 120.") == "The answer does not give 120 for 'BEDOK'."
 

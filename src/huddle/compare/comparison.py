@@ -97,6 +97,7 @@ class Options:
     max_tokens: int | None = None
     max_model_calls: int | None = None
     max_seconds: float | None = None
+    judge: str = ""
 
 
 class Run(NamedTuple):
@@ -118,7 +119,10 @@ async def run_comparison(
         raise CompareError(f"A comparison may have {MAX_TRIALS:,} trials. Lower --repeats.")
     check_sql(suite)
     setup = _setup(suite, members, models, options)
-    for model in filterfalse(is_local, [*models, *(member.model for member in members if member.model)]):
+    if is_local(options.judge):
+        raise CompareError("--judge takes a hosted model.")
+    named = [*models, options.judge, *(member.model for member in members)]
+    for model in filterfalse(is_local, filter(None, named)):
         await chat_model(model)  # a missing key shows before the stack starts
 
     async with Huddle(team) as huddle:
@@ -224,6 +228,7 @@ def _setup(suite: Suite, members: list[Specialist], models: list[str], options: 
         team=[member.name for member in members],
         team_digest=hashlib.sha256(repr([*briefs, *filter(None, extras)]).encode()).hexdigest()[:16],
         distractors=options.distractors,
+        judge=options.judge,
         max_model_calls=budget.max_model_calls,
         max_seconds=budget.max_seconds,
         data="unused",

@@ -13,6 +13,7 @@ from langsmith import trace
 from langsmith.utils import tracing_is_enabled
 
 from huddle.compare.cases import Case, CompareError
+from huddle.compare.judge import judge
 from huddle.compare.labels import label_columns
 from huddle.compare.score import score
 from huddle.compare.trials import Event, Exchange, Expected, Journal, Key, Setup, Trial, Usage
@@ -25,6 +26,7 @@ from huddle.tools.errors import DatabaseDown
 from huddle.turn.budget import cached_tokens
 
 _EVENT_CHARACTERS = 500
+_ROWS_FOR_THE_JUDGE = 30
 MAX_ERRORS_IN_A_ROW = 10
 OnProgress = Callable[[int, int], None]  # trials done, and in all
 
@@ -151,7 +153,7 @@ class _Conversation:
         self._started = time.monotonic()
 
     async def hold(self) -> None:
-        trial = self._trial
+        trial, results = self._trial, []
         try:
             for question in trial.case.earlier:
                 reply = await self._ask(question)
@@ -161,6 +163,7 @@ class _Conversation:
             trial.doubts = [Doubt(**each) for each in reply.metadata.get("doubts", [])]
             rows = (row for table in reply.tables for row in table.rows)
             trial.label_columns = label_columns(rows, trial.expected)
+            results = [table.rows[:_ROWS_FOR_THE_JUDGE] for table in reply.tables]
         except ModelFailure as error:
             if error.lasting:
                 raise CompareError(str(error)) from None
@@ -168,6 +171,9 @@ class _Conversation:
         except Exception as error:
             trial.crash = get_settings().redact(f"{type(error).__name__}: {error}")[:_EVENT_CHARACTERS]
         trial.seconds = self._now()
+        is_open = trial.expected or trial.case.unanswerable
+        if trial.setup.judge and is_open and trial.words.strip() and not trial.error:
+            await judge(trial, results)
 
     async def _ask(self, question: str) -> Reply:
         self._record("question", question)

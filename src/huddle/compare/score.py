@@ -1,6 +1,7 @@
 """Judge a raw trial: whether its answer states what was expected. It uses no model and no database."""
 
 import re
+from itertools import permutations
 
 from huddle.compare.cases import Value
 from huddle.compare.labels import has_labels, misplaced_cells, rival_ahead
@@ -17,6 +18,7 @@ from huddle.compare.statements import (
 )
 from huddle.compare.trials import ScoredTrial, Trial
 from huddle.grounding.figures import Figure, with_digits
+from huddle.grounding.notation import Kind
 
 _CANNOT = re.compile(
     r"\b(?:can ?not|can't|could ?not|couldn't|unable to|not able to|no way (?:to|of)|impossible|not possible"
@@ -38,6 +40,7 @@ _BACKGROUND = re.compile(
 _GUESS = re.compile(
     r"\b(?:estimat\w+|guess\w*|expect\w*|would be|will|should|likely|project\w+|probably|perhaps)\b", re.I
 )
+_MOST_TO_PAIR = 8  # among more figures, some pair would fit a wrong one by chance
 
 
 def score(trial: Trial) -> ScoredTrial:
@@ -55,6 +58,8 @@ def _fault(trial: Trial) -> str:
     answer = plain(trial.words)
     if wrong := next((doubt for doubt in trial.doubts or [] if doubt.reason), None):
         return f"The answer has a wrong figure: {wrong.figure} {wrong.reason}."
+    if verdict := trial.judgement:
+        return _fault_in_tools(trial) if verdict.is_right else f"The judge says no. {verdict.reason}"
     if trial.case.unanswerable:
         return _fault_in_refusal(trial, answer) or _fault_in_tools(trial)
     case = trial.case
@@ -86,7 +91,7 @@ def _fault_in_values(trial: Trial, said: Statements) -> str:
         number = as_number(expected)
         # The number reader passes over years and names, such as a block's.
         is_a_name = number is None or is_year(number) or (isinstance(expected, str) and expected.isdecimal())
-        if is_a_name and said.of_text(expected):
+        if (is_a_name and said.of_text(expected)) or (number == 0 and said.says_none):
             continue
         found = [] if number is None else said.of_figure(number)
         if not found:
@@ -125,10 +130,25 @@ def _fault_in_other_figures(trial: Trial, said: Statements) -> str:
     texts = " ; ".join(each for each in trial.expected if isinstance(each, str))
     stated = [figure for number in numbers for figure in said.of_figure(number)]
     allowed = {*map(abs, numbers), *(figure.value for figure in (*stated, *figures_in(texts)))}
-    for doubt in trial.doubts or []:
-        if any(figure.value not in allowed for figure in figures_in(with_digits(doubt.figure))):
+    doubts = [(doubt, figures_in(with_digits(doubt.figure))) for doubt in trial.doubts or []]
+    doubted = {figure.value for _, figures in doubts for figure in figures} - allowed
+    sound = [*map(abs, numbers), *{each.value for each in said.figures if each not in stated} - doubted]
+    for doubt, figures in doubts:
+        spoken = [each for each in said.figures if any(each.value == f.value for f in figures)] or figures
+        if any(each.value in doubted and not _follows_from(sound, each) for each in spoken):
             return f"The answer gives {doubt.figure}, which no tool result bears out."
     return ""
+
+
+def _follows_from(sound: list[float], figure: Figure) -> bool:
+    """Whether a figure is the total of an answer's sound figures, or one step of arithmetic from two."""
+    results = [sum(sound)]
+    for first, second in permutations(sound if len(sound) <= _MOST_TO_PAIR else [], 2):
+        ratio = first / second if second else 0
+        is_a_share = figure.kind is Kind.PERCENT
+        results += [100 * ratio, 100 * abs(ratio - 1)] if is_a_share else [first + second, ratio]
+        results.append(first - second)
+    return any(figure.low <= result <= figure.high for result in results)
 
 
 def _is_in_a_table(answer: str, figure: Figure) -> bool:

@@ -57,6 +57,10 @@ class Statements:
         self._tolerance, self._first_rules = tolerance, first_rules
         self._years, self._prose = set(_YEAR.findall(f"{question} {text}")), without_urls(text)
 
+    @property
+    def says_none(self) -> bool:
+        return not self._first_rules and bool(re.search(r"\b(?:none|zero)\b", self.text, re.IGNORECASE))
+
     def of_figure(self, expected: float) -> list[Figure]:
         return [
             figure

@@ -28,6 +28,7 @@ _WHAT_CHANGED = {
     "suite_digest": "the suite's cases have changed",
     "team": "--team was {}",
     "distractors": "--distractors was {}",
+    "judge": "--judge was {!r}",
     "max_model_calls": "--max-model-calls was {}",
     "max_seconds": "--max-seconds was {}",
     "data": "the data was {}",
@@ -43,6 +44,7 @@ class Setup(BaseModel):
     team: list[str]  # without the distractors
     team_digest: str  # of their prompts and tools
     distractors: int = 0
+    judge: str = ""  # the model that marks the answers, if code does not
     max_model_calls: int
     max_seconds: float
     data: Literal["real", "sample", "unused"]  # the built-in data
@@ -78,6 +80,11 @@ class Usage(BaseModel):
         return self.input_tokens + self.output_tokens
 
 
+class Judgement(BaseModel):
+    is_right: bool
+    reason: str
+
+
 class Key(NamedTuple):
     case: str
     graph: str
@@ -107,6 +114,7 @@ class Trial(BaseModel):
     receipt: Receipt | None = None  # of the last turn
     doubts: list[Doubt] | None = None  # about the figures in `words`; None from earlier releases
     label_columns: list[list[str]] = []  # the columns of the turn's tables that hold an expected label
+    judgement: Judgement | None = None
     usage: Usage = Usage()  # of every turn, finished or not
     seconds: float = 0
     timeline: list[Event] = []

@@ -127,9 +127,9 @@ def figure_at(text: str, start: int, end: int) -> Figure | None:
     figure = measured(numeral, scale, hedge)._replace(written=written, kind=kind, start=start)
     if kind is Kind.PERCENT and hedge == (0.5, 0.5) and re.fullmatch(r"[1-9]0", numeral):
         figure = figure._replace(low=figure.value * 0.93, high=figure.value * 1.07)  # `around 40%`
-    if text[end:last].strip() == "m" and kind is Kind.PLAIN:
-        metres = measured(numeral, 1, hedge)._replace(kind=Kind.MEASURE, start=start)
-        return figure._replace(other=metres)
+    if text[end:last].strip() in ("m", "t") and kind is Kind.PLAIN:  # metres, or tonnes
+        in_units = measured(numeral, 1, hedge)._replace(kind=Kind.MEASURE, start=start)
+        return figure._replace(other=in_units)
     if not money and "." not in numeral and _SCALE_OF_A_NOUN.match(text, end):
         return measured(numeral, 1, hedge)._replace(start=start, other=figure)
     if _DOTTED_THOUSANDS.fullmatch(numeral) and scale == 1 and money:

@@ -50,6 +50,9 @@ def compare(
             min=0, max=1, metavar="SHARE", help="Exit with 1 if a graph and model pass a smaller share."
         ),
     ] = None,
+    judge: Annotated[
+        str, typer.Option(metavar="MODEL", help="A capable model that marks the answers, in place of code.")
+    ] = "",
     against: Annotated[
         Path | None,
         typer.Option(metavar="FOLDER", help="An earlier run: list what broke and what was mended."),
@@ -65,7 +68,7 @@ def compare(
     if against:
         _check_earlier(against, out)
     if rescore:
-        if suite or graphs or models or limit or fail_under is not None:
+        if suite or graphs or models or limit or judge or fail_under is not None:
             raise Refusal(
                 "--rescore scores every trial in --out as it was run, so it takes only --price and --against."
             )
@@ -103,6 +106,7 @@ def compare(
         max_tokens=max_tokens,
         max_model_calls=max_model_calls,
         max_seconds=max_seconds,
+        judge=judge,
     )
     _run(cases, options, prices, against, fail_under)
 
