@@ -92,14 +92,14 @@ def test_broken_entries_are_named_and_stop_nothing(huddle, tmp_path):
     (tmp_path / "checked.yaml").write_text(CHECKED + BROKEN)
     said = huddle("checked", succeeds=False)
     for cause in (
-        "line 7: Pay? The query has no column wage",
-        "line 8: Gone? The specialists are",
-        "line 9: ",
+        "line 8: Pay? The query has no column wage",
+        "line 9: Gone? The specialists are",
+        "line 10: ",
     ):
         assert cause in said
-    assert "line 10: Fails?" in said and "never runs with no model" in said and "2 of 7" in said
+    assert "line 11: Fails?" in said and "never runs with no model" in said and "2 of 7" in said
     said = huddle("ask", "How much is owed?")
-    assert "Total: 60" in said and "line 9: " in said and "It is skipped" in said
+    assert "Total: 60" in said and "line 10: " in said and "It is skipped" in said
     (tmp_path / "checked.yaml").write_text("- [")
     assert "Total" in huddle("ask", "What was the total of orders in each month of 2025?")
 
@@ -132,7 +132,8 @@ async def test_a_wrong_answer_is_corrected_once_for_everyone(tmp_path, connect, 
     connect(make_shop(tmp_path))
     (tmp_path / "users.yaml").write_text(USERS)
     (tmp_path / "checked.yaml").write_text("# Ours\n")
-    script(hosted, lookups({"measures": "count(orders)"}), "You took 24.")
+    wrong = [lookups({"measures": "count(orders)"}), "You took 24."]
+    script(hosted, "Noted.")
     with (
         LangSmith().serving() as langsmith,
         serving(
@@ -143,6 +144,7 @@ async def test_a_wrong_answer_is_corrected_once_for_everyone(tmp_path, connect, 
             page = visitor.page
             await visitor.sign_in(key_of("north"))
             await visitor.ask("Something private")
+            script(hosted, "Noted.", *wrong)
             await visitor.ask("What are my takings?")
             await visitor.button("Wrong").last.click()
             await page.get_by_label("What is wrong?").fill(f"That is a count. {HOSTILE}")
@@ -157,6 +159,7 @@ async def test_a_wrong_answer_is_corrected_once_for_everyone(tmp_path, connect, 
             review = page.get_by_role("region", name="What are my takings?")
             await expect(review).to_contain_text(f"That is a count. {HOSTILE}")
             await expect(page.locator("#view")).not_to_contain_text("Something private")
+            await expect(review.get_by_label("Measures")).to_have_value("count(orders)")
             await review.get_by_label("Measures").fill("sum(orders.totl)")
             await visitor.button("Run").click()
             await expect(review).to_contain_text("The nearest are: orders.total")
@@ -176,6 +179,7 @@ async def test_a_wrong_answer_is_corrected_once_for_everyone(tmp_path, connect, 
             await expect(visitor.answers).to_contain_text("checked by owner on")
             await visitor.look("checked")
             assert len(hosted.model.requests) == calls
+            script(hosted, *wrong)
             await visitor.button("Ask the model instead").click()
             await expect(visitor.answers).to_contain_text("You took 24.")
     assert (tmp_path / "checked.yaml").read_text().startswith("# Ours\n- question: What are my takings?\n")

@@ -55,9 +55,7 @@ def test_it_gets_a_second_try_and_cannot_count_twice(tmp_path, connect, hosted):
     assert "Canada" not in held.body["grammar"] + asking.text  # it is one row's
     assert "leaves out customer.country = 'USA'" in again.text and first.startswith("Total: 323.5\n")
     assert "where country is 'USA'" in first and "No row" not in first and "Not traced" not in first
-    assert (
-        "WHERE customer.country = 'USA';" in follow_up.text and "Measure line.amount instead" in mending.text
-    )
+    assert "WHERE country = 'USA';" in follow_up.text and "Measure line.amount instead" in mending.text
     assert "| Kettle | 273.5 |" in second
 
 

@@ -12,6 +12,7 @@ from uuid import uuid4
 import psycopg
 import pymysql
 import pytest
+import sqlglot
 
 from huddle.sql.catalog import Catalog
 from huddle.sql.fence import guarded_for
@@ -195,6 +196,8 @@ def test_a_query_under_a_rule_gives_what_it_would_on_that_users_rows_alone(kind,
                     counts["refused"] += 1
                     continue
                 right = outcome(cursor, own, sql.replace(whole, own))
+                if kind != "postgres" and "FULL JOIN" in sql:  # it has none, so both use sqlglot's union
+                    right = outcome(cursor, own, sqlglot.transpile(sql.replace(whole, own), "mysql")[0])
                 if found is None:
                     counts["not run by this engine" if right is None else "failed"] += 1
                     continue

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import re
-import shutil
 from contextlib import ExitStack
 from uuid import uuid4
 
@@ -175,7 +174,6 @@ async def test_twenty_users_on_two_instances_get_their_own_figures_within_their_
     users[capped] = {"role": "capped", "rep_id": 1}
     roles = {"sales": role, "capped": role | {"tokens_a_day": 1}}
     (first / "users.yaml").write_text(json.dumps({"users": users, "roles": roles}))
-    shutil.copytree(first, second := tmp_path / "second")
     hosted.model.brain = Playbook(TAKINGS)
     with ExitStack() as running:
         shared = keys(*users) | {
@@ -191,9 +189,9 @@ async def test_twenty_users_on_two_instances_get_their_own_figures_within_their_
             "HUDDLE_DATABASE_URL": sample_stack.database_url,
         }
         servers, command = [], [*UVICORN, "--host", "127.0.0.1"]
-        for folder in (first, second):
-            own = {"HUDDLE_MODEL": folder.name, "HUDDLE_HOME": f"{folder}-home"}
-            servers.append(running.enter_context(serving(command, folder, shared | own, "/live")))
+        for name in ("first", "second"):  # in one folder, as two containers of one image are
+            own = {"HUDDLE_MODEL": name, "HUDDLE_HOME": str(tmp_path / f"{name}-home")}
+            servers.append(running.enter_context(serving(command, first, shared | own, "/live")))
 
         async def answer(number, user):
             client = servers[number % 2].client(**login(user))

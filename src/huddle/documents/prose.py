@@ -16,6 +16,8 @@ Node = str | dict[str, Any]
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _OPEN, _CLOSE = "\ue000", "\ue001"  # private use, so Markdown takes them for letters
 _PLACEHOLDER = re.compile(f"{_OPEN}(\\d+){_CLOSE}")
+# With no server, a chart is at a `file:` address. Which addresses become links is decided below.
+_MARKDOWN.validateLink = lambda url: True  # type: ignore[method-assign]
 _CHART = re.compile(r"/(charts/[0-9a-f]{32}\.png)\Z")
 _WEB = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _SLACK = 200  # a model's own `\$` moves what follows it, on a server that escapes dollars

@@ -29,6 +29,7 @@ from huddle.team import Specialist, Team, load_team
 from huddle.team.checked import FILE_NAME, with_entry
 from huddle.team.checked_calls import Outcome, run_checked
 from huddle.team.examples import only_reads, unnamed_date
+from huddle.team.shortcut import chart_maker
 from huddle.tools.errors import ToolFailure
 from huddle.turn.stream import with_plain_dollars
 from huddle.typed_yaml import read_nodes
@@ -79,11 +80,13 @@ async def feedback(user: Caller, thread: UUID, answer: Answer, verdict: Verdict)
 @router.get("/reviews")
 async def reviews(_: Admin) -> dict[str, Any]:
     """The open turns, and each specialist's tools that can be checked, with their parameters."""
+    team = await _team()
+    _, drawing = chart_maker(team) or (None, "")
     tools = [
         {"specialist": member.name, "tool": name, "parameters": _parameters(member, name)}
-        for member in await _team()
+        for member in team
         for name in member.tool_names
-        if only_reads(member, Checked(question="?", specialist=member.name, tool=name))
+        if name != drawing and only_reads(member, Checked(question="?", specialist=member.name, tool=name))
     ]
     return {"turns": await open_feedback(), "tools": tools}
 
