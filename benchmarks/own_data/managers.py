@@ -1,9 +1,12 @@
 """The local model on managers' questions about a SQLite database, in one running assistant.
 
-    python -m benchmarks.own_data.managers FOLDER
+    python -m benchmarks.own_data.managers FOLDER [--checked FILE]
 
 FOLDER has `firm.sqlite`, and `questions.json`: a list of objects, each with a `question` and the `sql` that
 answers it. An answer is right if some columns of its last result hold that query's rows.
+
+FILE is a list of objects, each with one of those questions, its lookup's `arguments`, and the question
+`reworded`. They become the project's checked questions, and each is then asked in its other words.
 """
 
 import argparse
@@ -23,15 +26,25 @@ from tests.support.server import HUDDLE
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder.resolve()
+    parser.add_argument("--checked", type=Path)
+    options = parser.parse_args()
+    folder, checked = (
+        options.folder.resolve(),
+        json.loads(options.checked.read_text()) if options.checked else [],
+    )
+    reworded = {each["question"]: each.pop("reworded") for each in checked}
     database, right, seconds = sqlite3.connect(folder / "firm.sqlite"), 0, []
     with TemporaryDirectory() as project, chdir(project):
         subprocess.run([HUDDLE, "connect", folder / "firm.sqlite"], check=True, capture_output=True)
+        if checked:
+            entries = [{**each, "specialist": "firm", "tool": "lookup-firm"} for each in checked]
+            Path("checked.yaml").write_text(json.dumps(entries))
+            subprocess.run([HUDDLE, "checked"], check=True)
         from huddle import Huddle
 
         with Huddle(model="local") as huddle:
             for case in json.loads((folder / "questions.json").read_text()):
-                began = time.monotonic()
+                began, case["question"] = time.monotonic(), reworded.get(case["question"], case["question"])
                 reply = huddle.thread("router").ask_sync(case["question"])
                 seconds.append(time.monotonic() - began)
                 given = plain_rows(row.values() for table in reply.tables[-1:] for row in table.rows)
