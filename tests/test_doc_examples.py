@@ -74,6 +74,13 @@ SCRIPTS = {
     "huddle connect shop.sqlite": "tests/connect/test_every_source.py",
     "huddle init shop": "tests/projects/test_own_database.py",
     "huddle tool takings-by-product": "tests/projects/test_own_database.py",
+    "huddle tool lookup-shop": "tests/connect/test_lookup.py",
+    "huddle checked": "tests/checked/test_checked.py",
+    'huddle ask "Is 650k fair for a 4-room at 308A Punggol Walk?" --output': "tests/reports/test_reports.py",
+    "huddle report": "tests/reports/test_reports.py",
+    "huddle users add": "tests/users/test_file.py",
+    "huddle usage": "tests/users/test_file.py",
+    "huddle backup": "tests/backup/test_projects.py",
     "for name in POSTGRES_PASSWORD": "tests/deploy/test_files.py",
 }
 NOT_RUN = {

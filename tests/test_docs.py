@@ -85,7 +85,7 @@ def test_the_manuals_commands_and_flags_are_the_real_ones():
     )
     real = {flag for command in COMMANDS.values() for flag in flags_of(command)}
     real.add("--version")  # of `huddle` itself
-    real ^= {"--values", "--no-values"}  # the one switch that is on by default
+    real ^= {"--values", "--no-values", "--shortcut", "--no-shortcut"}  # these are on by default
     assert set(FLAG.findall(ours)) == real | {"--n-jobs-per-worker", "--extra"}
 
 

@@ -60,6 +60,7 @@ def test_its_own_words_need_no_model_and_keep_to_the_askers_rows(huddle, hosted,
     assert not hosted.model.requests
 
 
+@pytest.mark.system
 def test_the_nearest_few_teach_a_model_but_not_a_questions_own_entry(huddle, hosted, tmp_path):
     def prompt(question, entries, *flags):
         many = [
@@ -82,11 +83,17 @@ def test_the_nearest_few_teach_a_model_but_not_a_questions_own_entry(huddle, hos
     assert "How much is owed? ->" not in prompt("How much is owed?", 0, "--no-shortcut").text
 
 
+def test_a_role_with_no_charts_still_gets_the_figures(huddle, tmp_path):
+    (tmp_path / "checked.yaml").write_text(CHECKED + "  chart: {kind: bar}\n")
+    assert "Total: 60" in huddle("ask", "How much is owed?", "--team", "shop")
+
+
 def test_a_small_model_that_repeats_an_entry_gets_its_very_call(huddle, hosted, tmp_path):
     (answer,), (request,) = asked(tmp_path, hosted, [f"{LEEDS};"], "Tell me the spend of Leeds customers")
     assert f"{LEEDS};" in request.text and answer.startswith("Spent: 120") and "query-shop" in answer
 
 
+@pytest.mark.system
 def test_broken_entries_are_named_and_stop_nothing(huddle, tmp_path):
     assert "2 of 2 checked questions ran" in huddle("checked")
     (tmp_path / "checked.yaml").write_text(CHECKED + BROKEN)

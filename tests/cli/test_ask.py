@@ -55,7 +55,7 @@ def test_a_chart_is_shown_as_its_path(huddle):
         (["Hi", "--team", ","], "--team names nobody"),
         (["Hi", "--max-model-calls", "0"], "--max-model-calls"),
         (["Hi", "--grounding", "on"], "--grounding"),
-        (["Hi", "--output", "a.txt"], "must end in .md or .json"),
+        (["Hi", "--output", "a.txt"], "must end in .md, .json, .html or .xlsx"),
         (["Hi", "--output", "no/such/folder.md"], "cannot be written: No such file"),
         (["Hi", "--url", "localhost"], "--url must look like"),
     ],

@@ -179,6 +179,7 @@ def test_a_released_run_is_resumed_in_its_own_project(hosted, configure, sample_
     assert "cannot be checked" in done.stdout
 
 
+@pytest.mark.system
 def test_the_job_in_the_docs_fails_when_a_prompt_breaks_a_checked_question(
     hosted, configure, sample_home, cluster_url, tmp_path
 ):

@@ -72,6 +72,7 @@ def test_the_firms_words_are_measured_and_nothing_is_counted_twice(kind, request
         ("\n\nfiscal_year_starts: Spring", "fiscal_year_starts: give a month"),
     ],
 )
+@pytest.mark.system
 def test_a_mistake_in_the_firms_words_stops_the_start_with_its_line(words, cause, tmp_path, connect):
     connect(*shop.as_sqlite(tmp_path))
     line = len(define(tmp_path, words).read_text().splitlines())
@@ -79,6 +80,7 @@ def test_a_mistake_in_the_firms_words_stops_the_start_with_its_line(words, cause
     assert done.returncode and f"shop.yaml: line {line}: {cause}" in " ".join(done.stderr.split())
 
 
+@pytest.mark.system
 def test_a_guessed_key_that_repeats_is_not_joined(tmp_path, connect):
     connect(*shop.as_csv(tmp_path))
     asking = [HUDDLE, "tool", "lookup-shop", "measures=sum(line.amount)", "by=product.name", "--json"]
@@ -94,8 +96,11 @@ def test_a_guessed_key_that_repeats_is_not_joined(tmp_path, connect):
     assert done.returncode and "Several rows of line have the same product_id" in done.stdout + done.stderr
 
 
-def test_a_tie_at_the_limit_is_told(tmp_path, connect):
+@pytest.mark.system
+def test_a_percentage_is_named_so_and_a_tie_at_the_limit_is_told(tmp_path, connect):
     connect(*shop.as_sqlite(tmp_path))
+    part = "measures=100.0 * count(line) FILTER (WHERE line.amount > 0) / count(line)"
+    assert huddle(tmp_path, "tool", "lookup-shop", part).split()[0] == "percentage"
     top = ["tool", "lookup-shop", "by=line.amount", "order=amount DESC", "--json"]
     clear, tied = (json.loads(huddle(tmp_path, *top, f"limit={limit}")) for limit in (2, 3))
     assert (len(clear["result"]["rows"]), clear["notes"]) == (2, [])

@@ -72,7 +72,7 @@ async def test_it_is_answered_and_cited_on_every_graph_and_says_how(name, model)
 async def test_code_words_every_shipped_example_with_no_figure_in_doubt(model):
     team = load_team().only("sql", "amenities", "chart")
     answered = 0
-    for _, template in templates(team):
+    for _, template in templates(team, lambda member: member.examples):
         turn = await Conversation("router").ask(template.example.question)
         assert turn.receipt["unsupported"] == [] and model.requests == [], turn.answer
         assert turn.receipt["outcome"] == "answered" or not template.example.starter, turn.answer

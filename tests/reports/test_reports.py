@@ -114,6 +114,7 @@ def test_a_workbook_has_real_numbers_and_dates_and_text_that_stays_text(sales, t
     assert "Charts" in book.sheetnames and not (tmp_path / "monday.xlsx").stat().st_mode & 0o077
 
 
+@pytest.mark.system
 def test_a_newer_file_is_copied_first_and_a_stale_figure_is_never_given(sales, tmp_path, hosted):
     with (tmp_path / "shop.csv").open("a") as file:
         file.write(f"{sales},new,100\n")
@@ -123,6 +124,7 @@ def test_a_newer_file_is_copied_first_and_a_stale_figure_is_never_given(sales, t
     assert "have changed, and cannot be read" in said and "105" not in said and not hosted.model.requests
 
 
+@pytest.mark.system
 def test_a_question_or_a_delivery_that_fails_is_told(sales, tmp_path, hosted):
     with inboxes() as got:
         to = [got.to_mail, "${NOT_SET}", f"json://127.0.0.1:{free_port()}/secret-token"]

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 
+from huddle.database.projects import ID_FILE
 from huddle.domains import ROLES
-from huddle.threads.database import ID_FILE, ThreadDatabase, _storable_json
+from huddle.threads.database import ThreadDatabase, _storable_json
 from huddle.tools.charts.store import load_chart
 from huddle.turn.store import thread_namespace
 from tests.support.errands import BISHAN, GREETING, PUNGGOL_CHART, REVERSE

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+import yaml
 
 from huddle.settings import get_settings
 from huddle.sql.access import catalog_to_query, current_viewer
@@ -102,6 +103,7 @@ def test_an_attribute_stays_a_value(project):
         assert json.loads(huddle(*counting))["result"]["rows"] == [{"n": 12}]
 
 
+@pytest.mark.system
 def test_users_says_who_sees_what_and_adds_one_with_a_key(project):
     edit(project / "users.yaml", "roles:", "# Who sees what\nroles:")
     said = huddle("users", "north")
@@ -119,8 +121,12 @@ def test_users_says_who_sees_what_and_adds_one_with_a_key(project):
     assert f"west:{key}" in (project / ".env").read_text() and not (project / ".env").stat().st_mode & 0o077
     assert "# Who sees what" in (project / "users.yaml").read_text()
     assert "role sales, rep_id 3\n" in huddle("users", "west")
+    edit(project / "users.yaml", "rep_id = :rep_id", "rep_id IN (:rep_id)")
+    huddle("users", "add", "east", "--role", "sales", "rep_id=1,2")
+    assert yaml.safe_load((project / "users.yaml").read_text())["users"]["east"]["rep_id"] == ["1", "2"]
 
 
+@pytest.mark.system
 def test_a_tool_that_passes_no_fence_must_be_granted(project):
     (project / "totals.py").write_text(
         'def everything() -> str:\n    """All takings."""\n    return "7777"\n'
@@ -132,6 +138,7 @@ def test_a_tool_that_passes_no_fence_must_be_granted(project):
     assert "7777" in huddle("tool", "everything", "--user", "north")
 
 
+@pytest.mark.system
 def test_a_cap_stops_the_model_and_not_the_starters_and_usage_shows_it(project, hosted):
     edit(project / "users.yaml", "    whole:", "    dollars_a_day: 0.02\n    whole:")
     script(hosted, lookups({"measures": "sum(orders.total)"}), "You took 180.")

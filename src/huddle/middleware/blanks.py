@@ -88,7 +88,8 @@ class Template:
     def __init__(self, example: Example, known: Mapping[tuple[str, str], Names]) -> None:
         self.example, self._words = example, words_of(example.question)
         self.blanks: list[Blank] = []
-        self._in_sql = {name for (name, text) in known if _quoted(text) in str(example.arguments[name])}
+        texts = {name: given for name, given in example.arguments.items() if isinstance(given, str)}
+        self._in_sql = {name for (name, text) in known if _quoted(text) in texts.get(name, "")}
         for (parameter, text), names in sorted(known.items(), key=lambda each: -len(each[0][1])):
             is_drawn = any(text in str(example.chart.get(axis)) for axis in "xy")  # it names a column
             if (meant := names(text)) and not is_drawn:

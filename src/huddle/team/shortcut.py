@@ -81,7 +81,9 @@ def templates(
     for member in (each for each in team if not why_off_duty(each)):
         catalogs: dict[str, Any] = {}
         for example in examples_of(member):
-            if stands_alone(example) and only_reads(member, example) and (can_draw or not example.chart):
+            # A checked question's figures are worth having without its chart.
+            has_its_tools = can_draw or not example.chart or isinstance(example, Checked)
+            if stands_alone(example) and only_reads(member, example) and has_its_tools:
                 tool = member.named_tools[example.tool]
                 if not viewer or may_call(viewer, tool):
                     if isinstance(tool, str) and tool not in catalogs:
@@ -205,12 +207,8 @@ async def _by_example(team: Team, ask: Ask, found: Match) -> list[Finding]:
 
 
 def _how_it_was_checked(filled: Checked) -> str:
-    original = next((each.question for each in load_checked().entries if each.line == filled.line), "")
-    how = (
-        "this question's lookup was"
-        if key_of(original) == key_of(filled.question)
-        else "with other values, this lookup was"
-    )
+    is_as_written = key_of(filled.question) in (key_of(each.question) for each in load_checked().entries)
+    how = "this question's lookup was" if is_as_written else "with other values, this lookup was"
     return f"No model was used: {how} checked{escaped(filled.credit) and ' ' + escaped(filled.credit)}."
 
 

@@ -14,13 +14,14 @@ from ruamel.yaml.comments import CommentedMap
 from huddle.cli.terminal.console import Refusal, one_line
 from huddle.connect.project import Project
 from huddle.locks import make_private
-from huddle.settings import get_settings
+from huddle.settings import get_settings, split_names
 from huddle.sql.access import catalog_of, checked_users, may_call, narrowed_for
 from huddle.sql.config import toolbox_config
 from huddle.team import load_team
 from huddle.users import FILE_NAME, Viewer, users_path
 
 _KEYS = "HUDDLE_API_KEYS"
+_TAKES_A_LIST = re.compile(r"\bIN\s*\(\s*:(\w+)\s*\)", re.IGNORECASE)
 
 
 def describe_user(viewer: Viewer) -> Iterator[str]:
@@ -89,7 +90,10 @@ def add_user(folder: Path, name: str, fields: dict[str, str]) -> str:
         if fields:
             editor.preserve_quotes, editor.width = True, 1000
             document, text = editor.load(before or "") or CommentedMap(), io.StringIO()
-            entry = document.setdefault("users", CommentedMap())[name] = CommentedMap(fields)
+            role = file.roles.get(fields.get("role", "")) if file else None
+            lists = _TAKES_A_LIST.findall(" ".join(role.rows.values())) if role else []
+            values = {key: split_names(value) if key in lists else value for key, value in fields.items()}
+            entry = document.setdefault("users", CommentedMap())[name] = CommentedMap(values)
             entry.fa.set_flow_style()
             editor.dump(document, text)
             draft = path.with_name(f".{path.name}.new")

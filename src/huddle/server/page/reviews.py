@@ -81,7 +81,7 @@ async def feedback(user: Caller, thread: UUID, answer: Answer, verdict: Verdict)
 async def reviews(_: Admin) -> dict[str, Any]:
     """The open turns, and each specialist's tools that can be checked, with their parameters."""
     team = await _team()
-    _, drawing = chart_maker(team) or (None, "")
+    drawing = (chart_maker(team) or (None, ""))[1]
     tools = [
         {"specialist": member.name, "tool": name, "parameters": _parameters(member, name)}
         for member in team

@@ -167,6 +167,14 @@ def _name(node: exp.Expr, *, in_full: bool) -> str:
         return function
     if (parts := name_parts(node)) and not in_full and parts[-1].lower() not in ("name", "id", "title"):
         return parts[-1]
+    factors = {side.name for each in node.find_all(exp.Mul) for side in (each.left, each.right)}
+    if (
+        factors & {"100", "100.0"}
+        and node.find(exp.Div)
+        and not isinstance(node, exp.AggFunc)
+        and not in_full
+    ):
+        return "percentage"  # in words it would be cut short, and read as a count
     node = node.copy()
     for column in [] if in_full or parts else list(node.find_all(exp.Column)):
         for part in ("table", "db", "catalog") if column.name.lower() != "id" else ():
