@@ -20,6 +20,8 @@ from huddle.turn.store import thread_namespace
 from tests.connect.test_project import copy_url
 from tests.support.stacks import new_database
 
+pytestmark = pytest.mark.system
+
 _BOOK = "SELECT hotels.book('Lighthouse', (current_date + %s)::text, 1, %s, '', %s)"
 _CLONED = shutil.ignore_patterns(".env", STATE_FOLDER, "*.values.yaml", "*.found.json")
 _days = iter(range(600, 700))

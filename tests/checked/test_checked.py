@@ -84,7 +84,7 @@ def test_the_nearest_few_teach_a_model_but_not_a_questions_own_entry(huddle, hos
 
 
 def test_a_role_with_no_charts_still_gets_the_figures(huddle, tmp_path):
-    (tmp_path / "checked.yaml").write_text(CHECKED + "  chart: {kind: bar}\n")
+    (tmp_path / "checked.yaml").write_text(CHECKED + "  chart: {kind: bar, x: status, y: total}\n")
     assert "Total: 60" in huddle("ask", "How much is owed?", "--team", "shop")
 
 
