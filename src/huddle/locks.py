@@ -42,15 +42,22 @@ class LockFolder:
         return file
 
 
-def write_private(path: Path, content: str | bytes) -> None:
+def write_private(path: Path, text: str) -> None:
     """Replace a file in one step, readable by its owner alone."""
     draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
     with (
         writing(path),
         os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file,
     ):
-        file.write(content.encode() if isinstance(content, str) else content)
+        file.write(text.encode())
     draft.replace(path)
+
+
+def write_output(path: Path, content: bytes) -> None:
+    """Write a file that the user named, for their eyes alone. In place, as it may be a link or a device."""
+    with writing(path):
+        make_private(path)
+        path.write_bytes(content)
 
 
 def make_private(path: Path) -> None:

@@ -171,7 +171,7 @@ def test_of_two_first_connects_one_waits(tmp_path, connect, total, capsys):
         for run in [pool.submit(connect_command, ["shop.csv"]) for _ in range(2)]:
             run.result()
     assert "Waiting for another command" in capsys.readouterr().out and total(tmp_path) == 100
-    assert list(read_tools_file(tmp_path / "tools.yaml").tools) == ["query-shop"]
+    assert list(read_tools_file(tmp_path / "tools.yaml").tools) == ["query-shop", "lookup-shop"]
 
 
 def test_disconnecting_undoes_connecting(tmp_path, connect, refresh, cluster_url):

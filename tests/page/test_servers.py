@@ -25,7 +25,7 @@ async def test_a_connected_project_with_keys_shows_each_user_their_own(browser, 
             await expect(page.locator("#key-problem")).to_have_text("This server does not know that key.")
             await visitor.look("key")
             await visitor.sign_in(KEYS["alice"])
-            await expect(page.locator(".starters li").first).to_contain_text("Which")
+            await expect(page.locator(".starters li").first).to_contain_text("total amount of lines")
             await visitor.look("connected")
             with holding_the_answer(hosted.model):
                 await visitor.send(shop.QUESTION)

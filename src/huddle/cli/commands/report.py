@@ -23,7 +23,7 @@ def report(
     """Run a report, with no model. By default, print it."""
     from huddle.cli.terminal.display import Display, writable
     from huddle.documents.formats import as_file
-    from huddle.locks import write_private
+    from huddle.locks import write_output
     from huddle.reports.delivery import SENT, send_report
     from huddle.reports.file import FILE_NAME, load_reports
     from huddle.reports.report import make_report
@@ -46,7 +46,7 @@ def report(
         else:
             return
     if file:
-        write_private(file, as_file(document, file.suffix.lower()[1:]))
+        write_output(file, as_file(document, file.suffix.lower()[1:]))
         display.remark(f"Saved to {file}")
     for entry in () if file or send else document.entries:
         display.remark(entry.question, "bold")

@@ -19,7 +19,7 @@ from rich.status import Status
 from rich.text import Text
 
 from huddle.cli.terminal.console import Refusal, as_json, forget_typing, one_line, printable, read_line
-from huddle.locks import write_private
+from huddle.locks import write_output
 
 _LOG_WIDTH = 200
 # A result's warning is cut from its one-line preview, since the answer shows it anyway.
@@ -198,11 +198,11 @@ class Transcript:
         if not self._file:
             return
         if (suffix := self._file.suffix.lower()) in _DOCUMENTS:
-            content: str | bytes = b"" if turn["answer"] is None else document(suffix[1:])
+            content = b"" if turn["answer"] is None else document(suffix[1:])
         else:
-            content = (text := self._as_text(suffix)) and text + "\n"
+            content = f"{text}\n".encode() if (text := self._as_text(suffix)) else b""
         if content:
-            write_private(self._file.resolve(), content)
+            write_output(self._file, content)
             if not self._many:
                 display.remark(f"Saved to {self._file}")
 
