@@ -2,6 +2,7 @@
 
 import httpx
 import psycopg
+import yaml
 from playwright.async_api import expect
 
 from tests.connect import shop
@@ -40,9 +41,9 @@ async def test_a_connected_project_with_keys_shows_each_user_their_own(browser, 
             assert '"Kettle",273.5' in saved.read_text()
             await page.keyboard.press("Escape")
             await page.locator("summary").click()
-            assert (
-                "- 273.5" in (await visitor.download(visitor.button("Download as a test case"))).read_text()
-            )
+            saved = await visitor.download(visitor.button("Download as a test case"))
+            (case,) = yaml.safe_load(saved.read_text())
+            assert shop.BEST_PRODUCT in case["expect_call"][0]["arguments"].values()
 
             address = page.url
             await page.get_by_label("Your question", exact=True).fill("A private draft")
