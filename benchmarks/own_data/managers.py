@@ -11,6 +11,7 @@ FILE is a list of objects, each with one of those questions, its lookup's `argum
 
 import argparse
 import json
+import re
 import sqlite3
 import subprocess
 import time
@@ -21,6 +22,16 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.own_data.cases import holds, plain_rows
 from tests.support.server import HUDDLE
+
+
+def spellings(rows):
+    """The rows, and the same with each first day of a month, or of a year, as Huddle labels those."""
+    yield rows
+    for start, label in ((r"(\d{4}-\d\d)-01", str), (r"(\d{4})-01-01", float)):
+        yield [
+            tuple(label(found[1]) if (found := re.fullmatch(start, str(cell))) else cell for cell in row)
+            for row in rows
+        ]
 
 
 def main():
@@ -48,7 +59,8 @@ def main():
                 reply = huddle.thread("router").ask_sync(case["question"])
                 seconds.append(time.monotonic() - began)
                 given = plain_rows(row.values() for table in reply.tables[-1:] for row in table.rows)
-                right += (is_right := holds(given, plain_rows(database.execute(case["sql"]))))
+                wanted = plain_rows(database.execute(case["sql"]))
+                right += (is_right := any(holds(given, each) for each in spellings(wanted)))
                 print(f"{'RIGHT' if is_right else 'wrong'}, {seconds[-1]:.0f} s: {case['question']}")
                 calls = [call["arguments"] for call in reply.receipt["tool_calls"]]
                 if not is_right:

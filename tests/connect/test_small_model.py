@@ -8,7 +8,11 @@ import sys
 import pytest
 
 from huddle.small.lookup_grammar import grammar_for
+from huddle.small.mentions import values_named
 from huddle.small.select import as_arguments
+from huddle.sql.catalog import Catalog, load_catalog
+from huddle.sql.schema_prompt import describe_briefly
+from huddle.sql.source_files import Seen, ValuesFile
 from tests.connect import shop
 from tests.connect.assistant import edit
 from tests.connect.test_checks import catalog
@@ -54,8 +58,10 @@ def test_it_gets_a_second_try_and_cannot_count_twice(tmp_path, connect, hosted):
     assert "invoice(id, customer_id, issued date, total)" in asking.text and "query-shop" not in asking.text
     assert "Canada" not in held.body["grammar"] + asking.text  # it is one row's
     assert "leaves out customer.country = 'USA'" in again.text and first.startswith("Total: 323.5\n")
-    assert "where country is 'USA'" in first and "No row" not in first and "Not traced" not in first
-    assert "WHERE country = 'USA';" in follow_up.text and "Measure line.amount instead" in mending.text
+    assert "where customer country is 'USA'" in first and "No row" not in first and "Not traced" not in first
+    assert (
+        "WHERE customer.country = 'USA';" in follow_up.text and "Measure line.amount instead" in mending.text
+    )
     assert "| Kettle | 273.5 |" in second
 
 
@@ -77,7 +83,7 @@ def test_it_may_not_drop_a_value_that_the_data_lacks(tmp_path, connect, hosted):
                 "measures": "SUM(line.quantity)",
                 "by": "product.name",
                 "where": "(product.name = 'a LIMIT 2' OR product.price > 5)",
-                "period": "2025 of issued",
+                "period": "2025 of invoice.issued",
                 "order": "SUM(line.quantity) DESC",
                 "limit": 3,
             },
@@ -91,10 +97,81 @@ def test_it_may_not_drop_a_value_that_the_data_lacks(tmp_path, connect, hosted):
             "SELECT name FROM customer WHERE id NOT IN (SELECT customer_id FROM invoice WHERE total > 5)",
             {"by": "customer.name", "where": "NOT HAS(invoice, invoice.total > 5)"},
         ),
+        (
+            "SELECT name, SUM(total) AS paid FROM invoice GROUP BY 1 HAVING paid > 5 AND country = 'USA'",
+            {
+                "measures": "SUM(invoice.total)",
+                "by": "customer.name",
+                "where": "customer.country = 'USA'",
+                "having": "SUM(invoice.total) > 5",
+            },
+        ),
+        (
+            "SELECT customer_id, COUNT(*) FROM invoice, customer WHERE customer_id = customer.id GROUP BY 1",
+            {"measures": "COUNT(invoice)", "by": "invoice.customer_id, invoice.customer_id.name"},
+        ),
+        (
+            "SELECT name FROM customer WHERE id IN "
+            "(SELECT customer_id FROM invoice WHERE total > 5 GROUP BY 1 HAVING COUNT(*) >= 4)",
+            {
+                "by": "customer.name",
+                "where": "PER(customer, COUNT(invoice) FILTER(WHERE invoice.total > 5)) >= 4",
+            },
+        ),
+        (
+            "SELECT name FROM customer WHERE issued IS NULL",
+            {"by": "customer.name", "where": "invoice.issued IS NULL AND has(invoice)"},
+        ),
     ],
 )
 def test_its_select_is_read_as_a_lookup(select, arguments):
-    assert as_arguments(select, catalog("postgres")) == arguments
+    assert as_arguments(select, typed_shop()) == arguments
+
+
+def typed_shop(**values):
+    file = catalog("postgres").file
+    for table, column, kind in [
+        ("invoice", "issued", "date"),
+        *((each, "name", "text") for each in ("customer", "product")),
+        ("customer", "country", "text"),
+    ]:
+        file.tables[table].columns[column].type = kind
+    seen = {column: Seen(values=own) for column, own in values.items()}
+    return Catalog("shop", file, ValuesFile(tables={"customer": seen}))
+
+
+def test_a_boolean_may_be_compared_with_a_digit():
+    source = typed_shop()
+    source.tables["product"].columns["price"].type = "boolean"
+    assert (
+        as_arguments("SELECT name FROM product WHERE price = 0", source)["where"] == "product.price = FALSE"
+    )
+
+
+@pytest.mark.parametrize(
+    ("question", "values"),
+    [
+        ("What did Dr Okoro spend?", ["Ada Okoro"]),
+        ("How many no-shows?", ["no_show"]),
+        ("Kenyan sales", ["Kenya"]),
+        ("Sales in New York", ["New York"]),
+        ("Which lakes are in Michigan?", ["Michigan"]),
+        ("How many generators?", []),
+    ],
+)
+def test_the_values_that_a_question_names(question, values):
+    source = typed_shop(
+        name=["Ada Okoro", "Generac", "no_show", "Lake Michigan"],
+        country=["Kenya", "York", "New York", "Michigan"],
+    )
+    assert [value.strip("'") for _, value in values_named(source, ["customer"], question)] == values
+
+
+def test_it_is_told_which_columns_are_flags_or_have_gaps(tmp_path, connect):
+    (tmp_path / "jobs.csv").write_text("job,hours,urgent,closed\na,1,0,2025-01-02\nb,2,1,\n")
+    connect(tmp_path / "jobs.csv")
+    described = describe_briefly(load_catalog(tmp_path, "jobs"), "").fixed
+    assert "jobs(job, hours, urgent 0/1, closed date or null)" in described
 
 
 def test_the_grammar_has_no_rule_for_what_a_source_lacks():

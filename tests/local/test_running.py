@@ -78,6 +78,13 @@ def test_commands_share_one_process_which_ends_with_the_last(hub):
     assert has_ended(first.pid)
 
 
+async def test_what_follows_a_fixed_prompt_is_not_read_again_by_the_next_call(hub):
+    first, _ = await asked("These tables. " * 20 + "One")
+    second, _ = await asked("These tables. " * 20 + "Two")
+    cached = [each.usage_metadata["input_token_details"]["cache_read"] for each in (first, second)]
+    assert cached[1] >= cached[0] + 60
+
+
 async def test_work_on_a_fixed_prompt_survives_a_restart(hub):
     _, steps = await asked()
     assert any("reading its instructions" in step for step in steps)
@@ -93,6 +100,9 @@ async def test_a_damaged_saved_prompt_is_made_again(hub, tmp_path):
     await asked()
     (saved,) = tmp_path.glob("cache/prompts/*/*.bin")
     saved.write_bytes(saved.read_bytes()[:100])
+    pid = status().pid
+    release_local_models()
+    assert has_ended(pid)
     await asked()
     assert saved.stat().st_size > 100
 

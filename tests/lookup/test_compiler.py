@@ -103,6 +103,8 @@ def rows(cluster_url):
         "last month": "from 1 Apr 2025 to 30 Apr 2025",
         "next quarter": "from 1 Jul 2025 to 30 Sep 2025",
         "last 30 days": "from 14 Apr 2025 to 13 May 2025",
+        "past 30 days": "from 14 Apr 2025 to 14 May 2025",
+        "past 2 months": "from 14 Mar 2025 to 14 May 2025",
         "last 2 quarters": "from 1 Oct 2024 to 31 Mar 2025",
         "this fiscal year": "from 1 Apr 2025 to 31 Mar 2026",
         "last fiscal quarter": "from 1 Jan 2025 to 31 Mar 2025",
@@ -291,3 +293,15 @@ def test_a_star_lists_no_column_that_is_left_out(rows):
     assert rows(by="customer.*", order="1", limit=1) == [(1, "Ann")]
     with pytest.raises(UnsafeSql):
         rows(by="row_to_json(customer.*)")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"period": "2025 of sale.total"}, {"by": "month(sale.total)"}, {"where": "during(sale.total, '2025')"}],
+)
+def test_a_number_is_no_date(arguments):
+    assert refusal(measures="count(sale)", **arguments) == "sale.total is not a date."
+
+
+def test_an_order_by_place_needs_such_a_column():
+    assert "no column 3" in refusal(measures="count(sale)", by="sale.status", order="3 DESC")

@@ -106,8 +106,12 @@ def look_through(
             looked[name].some[column] = set(map(hash, islice(counts, _KEPT_FOR_LINKS)))
             if len(counts) == len(cells):
                 looked[name].unique[column] = set(map(hash, counts))
-            if catalog.file.values and counts and (seen := _seen(reader, name, column, counts, sample)):
-                values.tables.setdefault(name, {})[column] = seen
+            if catalog.file.values and counts:
+                seen = _seen(reader, name, column, counts, sample) or Seen()
+                seen.has_gaps = None in cells
+                seen.is_a_flag = is_number(table.columns[column].type) and counts.keys() == {"0", "1"}
+                if seen != Seen():
+                    values.tables.setdefault(name, {})[column] = seen
         progress("Reading tables", done, len(catalog.tables))
     return values, looked
 

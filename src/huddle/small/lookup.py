@@ -13,7 +13,8 @@ from huddle.middleware.model_call import Channel, call_model
 from huddle.middleware.prompt import Prompt
 from huddle.models.replies import tidy, was_cut_off
 from huddle.result import clipped
-from huddle.small.lookup_grammar import YEAR, grammar_for, values_named
+from huddle.small.lookup_grammar import YEAR, grammar_for
+from huddle.small.mentions import values_named
 from huddle.small.nearness import nearest
 from huddle.small.select import as_arguments, as_select
 from huddle.small.wire import brief_turn
@@ -25,30 +26,29 @@ from huddle.turn.readable import escaped
 from huddle.turn.turn import current_turn
 
 # The same for every source, so that it is read once on a machine and then comes from the cache.
+# Joins are half of what it would write, and it loses its way in them.
 _RULE = """\
 Answer each question with one PostgreSQL query on one line. Use every condition that the question states, \
-and no other. DURING(date, 'period') tests a date.
+and no other. Tables are joined for you, so write no JOIN. DURING(date, 'period') tests a date.
 Tables:
 branches(id, name, city)
-readers(id, full_name, kind ['adult','child'], joined_on date, left_on date, branch_id)
+readers(id, full_name, kind ['adult','child'], joined_on date, left_on date or null, is_banned 0/1, branch_id)
 books(id, title, genre ['crime','poetry','travel'], pages, price)
-loans(id, reader_id, book_id, taken_at date, returned_at date, status ['back','lost','out'], fine)"""
-_READERS, _BOOKS = "JOIN readers r ON l.reader_id = r.id", "JOIN books b ON l.book_id = b.id"
+loans(id, reader_id, book_id, taken_at date, due_at date, back_at date or null, lost 0/1, fine)"""
 _EXAMPLES = (
     ("How many loans were there in March 2021?", "COUNT(*) FROM loans WHERE DURING(taken_at, '2021-03')"),
     (
         "Which reader lost the most books last year?",
-        f"r.full_name, COUNT(*) AS n FROM loans l {_READERS} WHERE l.status = 'lost' AND "
-        "DURING(l.taken_at, 'last year') GROUP BY r.full_name ORDER BY n DESC LIMIT 1",
+        "full_name, COUNT(*) FROM loans WHERE lost = 1 AND DURING(taken_at, 'last year') GROUP BY 1 "
+        "ORDER BY 2 DESC LIMIT 1",
     ),
     (
         "What did we fine people, month by month, in 2020?",
-        "DATE_TRUNC('month', taken_at) AS month, SUM(fine) FROM loans WHERE DURING(taken_at, '2020') "
-        "GROUP BY month",
+        "DATE_TRUNC('month', taken_at), SUM(fine) FROM loans WHERE DURING(taken_at, '2020') GROUP BY 1",
     ),
     (
-        "What percentage of loans were lost?",
-        "100.0 * COUNT(*) FILTER (WHERE status = 'lost') / COUNT(*) FROM loans",
+        "What percentage of the children are banned?",
+        "100.0 * COUNT(*) FILTER (WHERE is_banned = 1) / COUNT(*) FROM readers WHERE kind = 'child'",
     ),
     (
         "Who has never borrowed anything?",
@@ -56,19 +56,17 @@ _EXAMPLES = (
     ),
     (
         "How many different people borrowed poetry from April to June 2022?",
-        f"COUNT(DISTINCT l.reader_id) FROM loans l {_BOOKS} WHERE b.genre = 'poetry' AND "
-        "DURING(l.taken_at, '2022-04 to 2022-06')",
+        "COUNT(DISTINCT reader_id) FROM loans WHERE genre = 'poetry' AND "
+        "DURING(taken_at, '2022-04 to 2022-06')",
     ),
-    ("How long do people keep a book, on average?", "AVG(DAYS_BETWEEN(taken_at, returned_at)) FROM loans"),
+    ("How long do people keep a book, on average?", "AVG(DAYS_BETWEEN(taken_at, back_at)) FROM loans"),
+    ("How many books are overdue?", "COUNT(*) FROM loans WHERE back_at IS NULL AND due_at < CURRENT_DATE"),
+    ("Who has had ten books or more?", "full_name, COUNT(*) FROM loans GROUP BY 1 HAVING COUNT(*) >= 10"),
+    ("What do we charge for Dune?", "price FROM books WHERE title = 'Dune'"),
+    ("New readers per year", "DATE_TRUNC('year', joined_on), COUNT(*) FROM readers GROUP BY 1"),
     (
-        "Current readers per city",
-        "b.city, COUNT(*) FROM readers r JOIN branches b ON r.branch_id = b.id WHERE r.left_on IS NULL "
-        "GROUP BY b.city",
-    ),
-    (
-        "Which genre earned the most in fines last quarter, and how much?",
-        f"b.genre, SUM(l.fine) AS total FROM loans l {_BOOKS} WHERE DURING(l.taken_at, 'last quarter') "
-        "GROUP BY b.genre ORDER BY total DESC LIMIT 1",
+        "Total fines for each branch in the past 60 days",
+        "branches.name, SUM(fine) FROM loans WHERE DURING(taken_at, 'past 60 days') GROUP BY 1",
     ),
 )
 _ANY_SELECT = r"""root ::= "SELECT " ([^;'\n] | "'" [^'\n]* "'")+ [;]"""
@@ -123,8 +121,9 @@ async def write_lookup(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
     # A grammar that blocks its first thought derails it, so that is used only once it has gone astray.
     reply, arguments = await written(prompt, is_held=bool(complaint))
     is_invented = not set(YEAR.findall(reply.text)) <= set(YEAR.findall(" ".join([said, *shown])))
-    misfit = await asyncio.to_thread(misfit_of, catalog, arguments)
-    if (is_invented or misfit) and not complaint and reply.text.strip() not in shown:
+    is_free = not complaint and reply.text.strip() not in shown
+    misfit = await asyncio.to_thread(misfit_of, catalog, arguments) if is_free else ""
+    if is_free and (is_invented or misfit):
         reply, arguments = await written(prompt, is_held=True)
     if left_out := _left_out(arguments, task, named):
         again, mended = await written(

@@ -6,16 +6,15 @@ from collections.abc import Iterable, Sequence
 from datetime import date
 
 from huddle.grounding.figures import asked_with_digits, read_figures
-from huddle.sql.catalog import Catalog, is_date, is_number, is_text, words_of
+from huddle.small.mentions import literal, set_apart, values_named
+from huddle.sql.catalog import Catalog, is_a_key, is_date, is_number, is_text, words_of
 from huddle.sql.lookup.names import Word
 from huddle.sql.lookup.periods import LENGTHS
 from huddle.sql.source_files import MONTHS
-from huddle.sql.table_ranking import FILLER_WORDS
 
 YEAR = re.compile(r"(?<![\d$£€,.])(?:19|20)\d\d(?!\d)")
 _LONGEST_VALUE = 5  # in words
 _MOST_WORDS = 60
-_STEM = 5
 _MONTH = re.compile(rf"\b(?:{'|'.join(f'{each[:3]}(?:{each[3:]})?' for each in MONTHS)})\b|\d[-/]\d", re.I)
 _RULES = r"""
 root ::= "SELECT " "DISTINCT "? item (", " item){0,6} from where? group? having? order? limit? ";" | known
@@ -24,10 +23,10 @@ alias ::= " " [a-z] [a-z]? [a-z0-9]?
 of ::= [a-z] [a-z]? [a-z0-9]? "." | table "."
 name ::= [a-z] [a-z0-9_]{0,30}
 where ::= " WHERE " test (" AND " test){0,4}
-group ::= " GROUP BY " (column | grain | name) (", " (column | grain | name)){0,4}
+group ::= " GROUP BY " (column | grain | name | [1-5]) (", " (column | grain | name | [1-5])){0,4}
 having ::= " HAVING " measure sign number
 order ::= " ORDER BY " key (", " key){0,2}
-key ::= (column | grain | measure | name) (" DESC" | " ASC")? " NULLS LAST"?
+key ::= (column | grain | measure | name | [1-5]) (" DESC" | " ASC")? " NULLS LAST"?
 limit ::= " LIMIT " count
 item ::= (column | grain | measure) (" AS " name)?
 grain ::= "DATE_TRUNC('" (unit | fiscal) "', " date ")" | "EXTRACT(" part " FROM " date ")"
@@ -46,15 +45,15 @@ scalar ::= "(SELECT " call from ")"
 text ::= free ((" = " | " <> ") said | " IN (" said (", " said)+ ")" | like pattern)
 like ::= " NOT"? (" LIKE " | " ILIKE ")
 pattern ::= "'" "%"? word "%"? "'"
-truth ::= "true" | "false" | "TRUE" | "FALSE"
-when ::= "DURING(" date ", '" period "')" | date sign (date | day) | between | extract
+truth ::= [01] | "true" | "false" | "TRUE" | "FALSE"
+when ::= "DURING(" date ", '" period "')" | date sign (date | day | "CURRENT_DATE") | between | extract
 between ::= date " BETWEEN " day " AND " day
 extract ::= "EXTRACT(YEAR FROM " date ") = " year
 day ::= "'" year monthly "-" [0-3] [0-9] "'"
 sign ::= " = " | " <> " | " != " | " > " | " >= " | " < " | " <= "
 period ::= open? stretch | stretch " to " stretch | relative
 stretch ::= year (quarter [1-4] | monthly ("-" [0-3] [0-9])?)? | fy year ("-Q" [1-4])?
-relative ::= recent | ("this " | "last ") span | "last " count " " span "s"
+relative ::= recent | ("this " | "last " | "past ") span | ("last " | "past ") count " " span "s"
 unit ::= "day" | "week" | "month" | "quarter" | "year"
 """
 _TYPED = ("column", "numeric", "amount", "date", "flag", "free")  # these may follow a table or its alias
@@ -78,7 +77,7 @@ def grammar_for(
     asked = set(words_of(said))
     has_a_month = bool(_MONTH.search(said))
     is_fiscal = bool(catalog.fiscal_start)
-    typed = [_literal(each, catalog) for each in _set_apart(said)]
+    typed = [literal(each, catalog) for each in set_apart(said)]
     named = values_named(catalog, tables, said)
     years = YEAR.findall(said) or [str(date.today().year - back) for back in (0, 1) if has_a_month]
     choices, free = [], list(dimensions)
@@ -86,20 +85,18 @@ def grammar_for(
         seen = catalog.seen(table, name)
         if seen.known and not seen.partial:  # what it lacks can still be asked for, and is then refused
             own_values = [value for column, value in named if column == f"{catalog.written(table)}.{written}"]
-            one = (
-                f"({_any_of([*(_literal(each, catalog) for each in seen.categories), *own_values, *typed])})"
-            )
+            one = f"({_any_of([*(literal(each, catalog) for each in seen.categories), *own_values, *typed])})"
             tests = f'(" = " | " <> " | " != ") {one} | " NOT"? " IN (" {one} (", " {one})* ")" | '
             choices.append(f"of? {_any_of([written])} ({tests if one != '()' else ''}like pattern)")
         elif is_text(kind):
             free.append(written)
-    runs = [_literal(each, catalog) for each in _runs(said)]
+    runs = [literal(each, catalog) for each in _runs(said)]
     lists = {
         "table": map(catalog.written, tables),
         "column": [*(written for written, *_ in columns), *dimensions],
         "numeric": (written for written, *_, kind in columns if is_number(kind)),
         "amount": (
-            w for w, table, name, kind in columns if is_number(kind) and not _is_a_key(catalog, table, name)
+            w for w, table, name, kind in columns if is_number(kind) and not is_a_key(catalog, table, name)
         ),
         "date": (written for written, *_, kind in columns if is_date(kind)),
         "flag": (written for written, *_, kind in columns if kind.startswith("bool")),
@@ -164,45 +161,8 @@ def _any_of(texts: Iterable[str]) -> str:
     return " | ".join(json.dumps(each, ensure_ascii=False) for each in dict.fromkeys(texts))
 
 
-def _literal(text: str, catalog: Catalog) -> str:
-    text = text.replace("\\", "\\\\") if catalog.dialect == "mysql" else text
-    return "'{}'".format(text.replace("'", "''"))
-
-
 def _written(catalog: Catalog, name: str) -> str:
     return ".".join(map(catalog.quoted, name.split(".")))
-
-
-def _is_a_key(catalog: Catalog, table: str, column: str) -> bool:
-    about = catalog.tables[table]
-    return [column] in [*(each.columns for each in about.keys[:1]), *(each.columns for each in about.links)]
-
-
-def values_named(catalog: Catalog, tables: Sequence[str], said: str) -> list[tuple[str, str]]:
-    """The columns and values, as SQL, that a question has the words of, or names a part of."""
-    asked, apart = (
-        _stems(" ".join(each for each in words_of(said) if each not in FILLER_WORDS)),
-        [stems for each in _set_apart(said) if (stems := _stems(each))],
-    )
-    return [
-        (f"{catalog.written(table)}.{catalog.quoted(name)}", _literal(value, catalog))
-        for table in tables
-        for name in catalog.tables[table].columns
-        for value in catalog.seen(table, name).known
-        if len(value) > 1
-        and (own := _stems(value))
-        and ((own - FILLER_WORDS or own) <= asked or any(each <= own for each in apart))
-    ]
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:_STEM] for word in words_of(text)}
-
-
-def _set_apart(said: str) -> list[str]:
-    """What is written as a name: in quotes, or with capitals where no sentence starts."""
-    quoted = re.findall(r"""(?<!\w)['"]([^'"\n]+)['"](?!\w)""", said)
-    return [*quoted, *re.findall(r"(?<=[\w,] )[A-Z][\w-]+(?: [A-Z][\w-]*)*", said)]
 
 
 def _runs(said: str) -> list[str]:

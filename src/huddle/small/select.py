@@ -10,7 +10,8 @@ from typing import Any
 
 from sqlglot import exp
 
-from huddle.sql.catalog import Catalog, is_date
+from huddle.sql.catalog import Catalog, is_a_key, is_date
+from huddle.sql.examples import names_of
 from huddle.sql.guard import UnsafeSql
 from huddle.sql.lookup.compiler import by_nearest_ways
 from huddle.sql.lookup.names import Names, firms_words, spelt
@@ -18,7 +19,7 @@ from huddle.sql.lookup.paths import hops_from, reaches_one
 from huddle.sql.lookup.periods import GRAINS
 from huddle.sql.lookup.reader import Reader
 from huddle.sql.lookup.request import Refused
-from huddle.sql.lookup.syntax import as_sql, call_of, conjuncts, parse_one, parse_select
+from huddle.sql.lookup.syntax import as_sql, call_of, conjuncts, name_parts, parse_one, parse_select
 
 _CLAUSES = {"where": "WHERE", "by": "GROUP BY", "having": "HAVING", "order": "ORDER BY", "limit": "LIMIT"}
 _FORMATS = {"YYYY-MM": "month", "Day": "weekday"}
@@ -54,7 +55,7 @@ def as_arguments(reply: str, catalog: Catalog) -> dict[str, Any]:
 
 class _Select:
     def __init__(self, select: exp.Select, catalog: Catalog) -> None:
-        self._select, self._catalog = select, catalog
+        self._select, self._catalog, self._is_nested = select, catalog, select.parent is not None
         joins, first = select.args.get("joins") or [], select.args.get("from_")
         nodes = [*([first.this] if first else []), *(join.this for join in joins)]
         if not all(isinstance(each, exp.Table) for each in nodes):
@@ -86,8 +87,12 @@ class _Select:
             each for each in grouped if len(measures) == len(items) or each.name.lower().endswith("id")
         ]
         groups = [*(self._meant(each, is_a_group=True) for each in grouped), *items]
-        by = ", ".join(dict.fromkeys(self._text(each) for each in groups if not reader.is_a_measure(each)))
-        tests = [self._meant(each) for each in conjuncts(args["where"].this)] if args.get("where") else []
+        shown = (text for each in groups if not reader.is_a_measure(each) for text in self._labelled(each))
+        by = ", ".join(dict.fromkeys(shown))
+        clauses = (args[name].this for name in ("where", "having") if args.get(name))
+        tests = [self._meant(each) for clause in clauses for each in conjuncts(clause)]
+        having = [each for each in tests if reader.is_a_measure(each)]  # it puts either kind in either clause
+        tests = [each for each in tests if each not in having and not self._is_a_join(each)]
         during = [each for each in tests if call_of(each)[0] == "during" and each.expressions]
         period = ""
         if len(during) == 1:
@@ -100,13 +105,50 @@ class _Select:
             "measures": ", ".join(map(self._text, measures)),
             "by": f"DISTINCT {by}" if (args.get("distinct") or args.get("group")) and not measures else by,
             "period": period,
-            "having": self._text(self._meant(args["having"].this)) if args.get("having") else "",
+            "having": " AND ".join(map(self._text, having)),
             "order": ", ".join(order) if by else "",
             "limit": int(limit.name) if by and limit and limit.is_int else None,
         }
-        return found | {
-            "where": " AND ".join([*where, *self._only_joined([*map(str, found.values()), *where])])
-        }
+        texts = list(map(str, found.values()))
+        needed = [*self._only_joined([*texts, *where]), *self._with_gaps(tests, texts)]
+        return found | {"where": " AND ".join([*where, *dict.fromkeys(needed)])}
+
+    def _own(self, node: exp.Expr) -> tuple[str, str]:
+        """The table and the name of a column. Empty for anything else."""
+        node = self._column(node) if isinstance(node, exp.Column) else node
+        tables = self._catalog.tables_named(node.table) if isinstance(node, exp.Column) else []
+        fitting = [each for each in tables if node.name in self._catalog.tables[each].columns]
+        return (fitting[0], node.name) if fitting else ("", "")
+
+    def _type_of(self, node: exp.Expr) -> str:
+        table, column = self._own(node)
+        return self._catalog.tables[table].columns[column].type if table else ""
+
+    def _is_a_join(self, test: exp.Expr) -> bool:
+        """Whether a condition only says how two tables are linked."""
+        sides = [self._own(each) for each in (test.this, test.expression)] if isinstance(test, exp.EQ) else []
+        return bool(sides) and all(table and is_a_key(self._catalog, table, name) for table, name in sides)
+
+    def _with_gaps(self, tests: list[exp.Expr], texts: list[str]) -> list[str]:
+        """has() for each table below that is tested for an empty cell, since having no row is not that."""
+        catalog, read = self._catalog, Names(self._catalog, texts).mentioned
+        tested = (self._own(each.this) for each in tests if isinstance(each, exp.Is))
+        return [
+            f"has({catalog.written(table)})"
+            for table, column in tested
+            if table and not is_a_key(catalog, table, column) and table not in self._optional
+            if not any(reaches_one(catalog, each, table) for each in read)
+        ]
+
+    def _labelled(self, node: exp.Expr) -> list[str]:
+        """A column to show. A number that stands for a row comes with that row's name."""
+        catalog, (table, column) = self._catalog, self._own(node)
+        if self._is_nested or not (table and is_a_key(catalog, table, column)):
+            return [self._text(node)]
+        ends = [each.to for each in catalog.tables[table].links if each.columns == [column]]
+        way = ".".join(map(catalog.quoted, name_parts(node)[: None if ends else -1]))
+        names = names_of(catalog, ends[0] if ends else table)
+        return [self._text(node), *(f"{way}.{catalog.quoted(each)}" for each in names)]
 
     def _only_joined(self, texts: list[str]) -> list[str]:
         """has() for each table below that is joined and never read, since such a join only drops rows."""
@@ -145,6 +187,8 @@ class _Select:
             return exp.Anonymous(
                 this=grain, expressions=[self._meant(given[1] if given else node.expression)]
             )
+        if node.find_ancestor(exp.Having):
+            node = node.transform(lambda e: own.copy() if (own := self._named.get(e.sql().lower())) else e)
         meant: exp.Expr = exp.Paren(this=node.copy()).transform(self._swapped, copy=False).this
         return meant
 
@@ -161,7 +205,10 @@ class _Select:
                 chosen = f"{counted} FILTER (WHERE {self._text(self._meant(first.this))})"
                 return self._parsed(f"({chosen} / {counted})" if function == "avg" else chosen)
         if isinstance(node, exp.In) and (inner := node.find(exp.Select)):
-            return self._related(inner) or node
+            return self._related(inner, self._own(node.this)[0]) or node
+        is_a_flag = isinstance(node, exp.EQ) and node.right.is_int and self._type_of(node.left) == "boolean"
+        if is_a_flag:
+            return exp.EQ(this=self._column(node.this), expression=exp.convert(node.expression.name != "0"))
         if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Select):
             own = _Select(node.this, self._catalog).arguments()
             if own["measures"] and not (own["by"] or own["period"]):
@@ -169,16 +216,23 @@ class _Select:
                 return self._parsed(f"overall({own['measures']}{chosen})")
         return self._in_period(node) or node
 
-    def _related(self, inner: exp.Select) -> exp.Expr | None:
-        """has() for `IN (SELECT link FROM table WHERE ...)`."""
+    def _related(self, inner: exp.Select, outer: str) -> exp.Expr | None:
+        """has() for `IN (SELECT link FROM table WHERE ...)`, or per() if that has a HAVING."""
         select = _Select(inner, self._catalog)
         own = select.arguments()
-        if own["measures"] or own["having"] or not select._tables:
+        if own["measures"] or not select._tables:
             return None
         period, _, date = own["period"].partition(" of ")
         tests = " AND ".join(filter(None, [own["where"], period and f"during({date}, '{period}')"]))
-        table = next(iter(select._ways.values()))
-        return self._parsed(f"has({', '.join(filter(None, [table, tests]))})")
+        if not own["having"]:
+            table = next(iter(select._ways.values()))
+            return self._parsed(f"has({', '.join(filter(None, [table, tests]))})")
+        test = self._parsed(own["having"])
+        if not (outer and call_of(test.this)[0]):
+            return None
+        measure = self._text(test.this) + (tests and f" FILTER (WHERE {tests})")
+        test.set("this", self._parsed(f"per({self._catalog.written(outer)}, {measure})"))
+        return test
 
     def _in_period(self, node: exp.Expr) -> exp.Expr | None:
         """during() for a condition that names whole days, or a year."""
@@ -193,16 +247,11 @@ class _Select:
             and texts
         ):
             date, period = date.expression, texts[0]
-        elif texts and all(map(_DAY.fullmatch, texts)) and self._is_a_date(date):
+        elif texts and all(map(_DAY.fullmatch, texts)) and is_date(self._type_of(date)):
             period = _ENDS.get(type(node), "{} to {}").format(*texts, "")
         else:
             return None
         return exp.Anonymous(this="during", expressions=[self._meant(date), exp.Literal.string(period)])
-
-    def _is_a_date(self, node: exp.Expr) -> bool:
-        tables = (self._catalog.tables[each] for each in self._tables.values())
-        columns = (each for table in tables for each in table.columns.items())
-        return any(name.lower() == node.name.lower() and is_date(about.type) for name, about in columns)
 
     def _column(self, node: exp.Column) -> exp.Expr:
         """A column with its table. One that is put in the wrong table goes to the only one that has it."""
@@ -215,8 +264,18 @@ class _Select:
         is_elsewhere = own and own not in self._tables and self._catalog.tables_named(own)
         if node.db or is_elsewhere or (not own and spelt(name) in firms_words(self._catalog)):
             return node
-        way = [self._ways[own if own in having else having[0]]] if having else []
+        way = [self._ways[own if own in having else having[0]]] if having else self._nearest_with(name)
         return self._parsed(".".join([*way, "*" if node.is_star else self._catalog.quoted(node.name)]))
+
+    def _nearest_with(self, column: str) -> list[str]:
+        """The nearest table to those in FROM that has a column. Empty if there is none, or several."""
+        catalog, near, seen = self._catalog, list(self._tables.values()), set(self._tables.values())
+        while near:
+            near = list(dict.fromkeys(e for each in near for e in catalog.neighbours[each] if e not in seen))
+            seen.update(near)
+            if found := [each for each in near if column in map(str.lower, catalog.tables[each].columns)]:
+                return [] if found[1:] else [catalog.written(found[0])]
+        return []
 
     def _parsed(self, text: str) -> exp.Expr:
         return parse_one(text, self._catalog)

@@ -185,6 +185,12 @@ def nearest(wanted: str, known: Iterable[str], *, cutoff: float = 0.6) -> list[s
     return [folded[each][0] for each in best][:5]
 
 
+def is_a_key(catalog: Catalog, table: str, column: str) -> bool:
+    """Whether a column alone is its table's first key, or a link to another."""
+    about = catalog.tables[table]
+    return [column] in [*(each.columns for each in about.keys[:1]), *(each.columns for each in about.links)]
+
+
 def is_text(column_type: str) -> bool:
     return bool(_TEXT.search(column_type)) and not column_type.endswith("]")
 

@@ -61,7 +61,7 @@ def _candidates(catalog: Catalog) -> Iterator[Suggestion]:
         for name in _free(catalog, table)
         if _is_a_kind(catalog, table, name)
     ]
-    named = [(table, name) for table in tables[1:] if (name := _label(catalog, table))]
+    named = [(table, names[0]) for table in tables[1:] if len(names := names_of(catalog, table)) == 1]
     if period:
         by_month = {"measures": measure, "by": "month", "period": period}
         yield Suggestion(f"What was {figure} in each month of {year}?", by_month)
@@ -140,11 +140,7 @@ def _amount(catalog: Catalog, table: str) -> str:
     return next((column for word in _AMOUNTS for column in numbers if word in words_of(column)), "")
 
 
-def _label(catalog: Catalog, table: str) -> str:
-    """The column that names a table's rows. Of a first and a last name, neither does."""
-    names = [
-        e
-        for e, kind in _free(catalog, table).items()
-        if is_text(kind) and e.lower().endswith(("name", "title"))
-    ]
-    return names[0] if len(names) == 1 else ""
+def names_of(catalog: Catalog, table: str) -> list[str]:
+    """The columns that name a table's rows, such as a title, or a first and a last name."""
+    texts = (column for column, kind in _free(catalog, table).items() if is_text(kind))
+    return [each for each in texts if each.lower().endswith(("name", "title", "_nm"))][:2]

@@ -247,14 +247,19 @@ def _written(catalog: Catalog, tables: list[str], question: str) -> str:
     for name in tables:
         table = catalog.tables[name]
         columns = [
-            catalog.quoted(column)
-            + (
-                " date"
-                if is_date(about.type)
-                else contents_of(catalog, name, column, question, _SMALL_VALUES_CHARACTERS)
-            )
-            + remark(about.comment, about.note)
-            for column, about in table.columns.items()
+            catalog.quoted(column) + _kind(catalog, name, column, question) + remark(own.comment, own.note)
+            for column, own in table.columns.items()
         ]
         lines.append(f"{catalog.written(name)}({', '.join(columns)}){remark(table.comment, table.note)}")
     return "\n".join(lines)
+
+
+def _kind(catalog: Catalog, table: str, column: str, question: str) -> str:
+    """What a small model is told that a column holds."""
+    kind, seen = catalog.tables[table].columns[column].type, catalog.seen(table, column)
+    gaps = " or null" if seen.has_gaps else ""
+    if is_date(kind):
+        return f" date{gaps}"
+    if kind == "boolean" or seen.is_a_flag:
+        return f" 0/1{gaps}"
+    return contents_of(catalog, table, column, question, _SMALL_VALUES_CHARACTERS) + gaps

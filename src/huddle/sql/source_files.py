@@ -143,12 +143,14 @@ class SourceFile(_Strict):
 
 
 class Seen(BaseModel):
-    """What was seen in one column. Only `categories` and `period` go into a prompt unasked."""
+    """What was seen in one column. `values` go into a prompt only if a question names them."""
 
     categories: list[str] = []  # each recurs in many rows
     values: list[str] = []  # the others
     period: str = ""
     partial: bool = False  # only some rows were read, so there may be others
+    has_gaps: bool = False  # some rows have no value
+    is_a_flag: bool = False  # a column of numbers that has only 0 and 1
 
     @property
     def known(self) -> list[str]:

@@ -1,7 +1,7 @@
 """A chat model over llama.cpp's server, and getting that server ready for one call.
 
 Reading a prompt is most of a small model's work on a CPU. So each fixed opening is read once, saved to disk
-as llama.cpp's own state, and restored before every call that begins with it.
+as llama.cpp's own state, and restored before a call that begins with it, unless the last call did too.
 """
 
 import asyncio
@@ -159,9 +159,13 @@ async def ready_model(
         chat = LocalChat(model=model.title, url=status.url, key=SecretStr(status.key), timeout=timeout)
         if not is_small(name):
             chat.max_tokens = _LONG_REPLY_TOKENS
-        if opening:
-            await _read_opening(chat, opening, Path(status.prompts), report)
+        # If the server still has this opening, it also has what came next, such as a source's tables.
+        digest = hashlib.sha256(repr([message.text for message in opening]).encode()).hexdigest()
+        held = f"{status.pid} {digest}"
+        if await asyncio.to_thread(folder.take_opening) != held and opening:
+            await _read_opening(chat, opening, Path(status.prompts) / f"{digest[:32]}.bin", report)
         yield chat
+        await asyncio.to_thread(folder.note_opening, held)
 
 
 def _call_chunk(call: dict[str, Any]) -> ToolCallChunk:
@@ -193,10 +197,8 @@ async def _running(model: LocalModel, folder: ModelFolder, report: OnProgress) -
 
 
 async def _read_opening(
-    chat: LocalChat, opening: Sequence[BaseMessage], folder: Path, report: OnProgress
+    chat: LocalChat, opening: Sequence[BaseMessage], saved: Path, report: OnProgress
 ) -> None:
-    digest = hashlib.sha256(repr([message.text for message in opening]).encode()).hexdigest()
-    saved = folder / f"{digest[:32]}.bin"
     if await asyncio.to_thread(_mark_used, saved) and await _slot(chat, "restore", saved):
         return
     async for event in chat.events([*opening, HumanMessage("?")], max_tokens=1):

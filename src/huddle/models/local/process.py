@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from io import FileIO
 from pathlib import Path
@@ -50,6 +51,19 @@ class ModelFolder(LockFolder):
 
     def read_status(self) -> Status:
         return Status(**json.loads((self.path / "status.json").read_bytes()))
+
+    def take_opening(self) -> str:
+        """Which opening the server's last call began with. It is forgotten, in case the next one fails."""
+        try:
+            noted = (self.path / "opening").read_text()
+        except FileNotFoundError:
+            return ""
+        (self.path / "opening").unlink(missing_ok=True)
+        return noted
+
+    def note_opening(self, name: str) -> None:
+        with suppress(OSError):  # that costs only time
+            write_private(self.path / "opening", name)
 
     def write_status(self, status: Status) -> None:
         write_private(self.path / "status.json", json.dumps(asdict(status)))

@@ -167,11 +167,13 @@ class _Compiler:
         return Scope(
             self._reader.conditions(self._where) if self._where else (),
             read_period(period, self._today, self._catalog.fiscal_start) if period else (),
-            self._reader.row(parse_one(named[0], self._catalog)) if named else None,
+            self._reader.dated(parse_one(named[0], self._catalog)) if named else None,
         )
 
     def _sort_key(self, node: exp.Expr, is_listing: bool) -> Term:
-        if node.is_int and 1 <= int(node.name) <= len(self._outputs):
+        if node.is_int:
+            if not 1 <= int(node.name) <= len(self._outputs):
+                raise Refused(f"There is no column {node.name} to order by. There are {len(self._outputs)}.")
             return list(self._outputs.values())[int(node.name) - 1]
         if not is_listing or text_of(node) in self._reader.outputs:
             return self._reader.measure(node)

@@ -88,7 +88,7 @@ GRAINS = (*LENGTHS, "weekday", "hour")
 _UNIT = r"((?:fiscal[ _])?(?:year|quarter)|month|week|day)s?"
 _FORMS = (
     "Write 2025, 2025-Q1, 2025-03, 2025-03-15, FY2025, FY2025-Q1, A to B, since A, before A, today, "
-    "this year, last month or last 30 days. Commas join several."
+    "this year, last month, last 30 days or past 30 days. Commas join several."
 )
 
 
@@ -143,7 +143,7 @@ def _range(text: str, today: date, fiscal_start: int) -> Days:
     ends = [_whole(each, today, fiscal_start) for each in text.removeprefix("from ").split(" to ", 1)]
     if ends[0][0] >= ends[-1][1]:
         raise Refused(f"The period {text!r} ends before it starts.")
-    return Days(ends[0][0], ends[-1][1], bool(re.fullmatch(r"\w+ \d+ (day|week)s", text)))
+    return Days(ends[0][0], ends[-1][1], bool(re.fullmatch(r"\w+ \d+ (day|week)s|past .*", text)))
 
 
 def _whole(text: str, today: date, fiscal_start: int) -> tuple[date, date]:
@@ -154,6 +154,8 @@ def _whole(text: str, today: date, fiscal_start: int) -> tuple[date, date]:
         start, length = _start_of(unit, today, fiscal_start), LENGTHS[unit]
         first = length.after(start, {"this": 0, "last": -count, "next": 1}[found[1]])
         return first, length.after(first, count)
+    if found := re.fullmatch(rf"past (?:(\d+) )?{_UNIT}", text):
+        return LENGTHS[found[2].replace(" ", "_")].after(today, -int(found[1] or 1)), today + timedelta(1)
     if found := re.fullmatch(r"(fy ?)?(\d{4})(?:[- ]?([qh])([1-4]))?", text):
         first = date(int(found[2]), 1, 1)
         if found[1]:

@@ -7,7 +7,7 @@ from datetime import date
 
 from sqlglot import exp
 
-from huddle.sql.catalog import Catalog
+from huddle.sql.catalog import Catalog, is_number
 from huddle.sql.guard import AGGREGATES as POSTGRES_AGGREGATES
 from huddle.sql.lookup.names import Names, Word
 from huddle.sql.lookup.paths import is_to_one, reaches_one
@@ -49,6 +49,19 @@ class Reader:
         """An expression that has a value for each row."""
         return self._term(node, self._in_a_row)
 
+    def dated(self, node: exp.Expr) -> Term:
+        """An expression that a period or a month goes by."""
+        term = self.row(node)
+        kinds = [
+            self._catalog.tables[e.place.table].columns[e.column].type
+            for e in term.pieces
+            if isinstance(e, Cell)
+        ]
+        is_converted = node.find(exp.Func, exp.Interval, exp.Literal)
+        if kinds and not is_converted and all(is_number(each) or each == "boolean" for each in kinds):
+            raise Refused(f"{self._quoted(node)} is not a date.")
+        return term
+
     def conditions(self, node: exp.Expr) -> tuple[Term, ...]:
         found: list[Term] = []
         for part in conjuncts(node):
@@ -62,7 +75,7 @@ class Reader:
     def group(self, node: exp.Expr) -> Group:
         (function, given), parts = call_of(node), name_parts(node)
         if function in GRAINS and len(given) <= 1:
-            return Group(self.row(given[0]) if given else None, function)
+            return Group(self.dated(given[0]) if given else None, function)
         if len(parts) == 1 and parts[0].lower() in GRAINS and not self.names.is_known(parts[0]):
             return Group(None, parts[0].lower())
         return Group(self.row(node))
@@ -131,7 +144,7 @@ class Reader:
             if len(given) != 2 or not given[1].is_string:
                 raise Refused("Write during(t.date, 'period').")
             return during(
-                self.row(given[0]), read_period(given[1].name, self._today, self._catalog.fiscal_start)
+                self.dated(given[0]), read_period(given[1].name, self._today, self._catalog.fiscal_start)
             )
         if function == "per":
             return self._per(given)

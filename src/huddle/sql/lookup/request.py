@@ -43,7 +43,8 @@ class Lookup(BaseModel):
     period: str = Field(
         "",
         description="2025, 2025-Q1, 2025-03, 2025-03-15, FY2025, A to B, since A, before A, this year, "
-        "last month, or last 30 days (whole ones, before this one). Add `of t.date` to choose the date.",
+        "last month, or last 30 days (whole ones, before this one). Past 30 days runs up to today. "
+        "Add `of t.date` to choose the date.",
     )
     having: str = Field("", description="A condition on measures.")
     order: str = Field("", description="Measures or groups, each with an optional DESC.")
