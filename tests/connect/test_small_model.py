@@ -108,7 +108,7 @@ def test_it_may_not_drop_a_value_that_the_data_lacks(tmp_path, connect, hosted):
         ),
         (
             "SELECT customer_id, COUNT(*) FROM invoice, customer WHERE customer_id = customer.id GROUP BY 1",
-            {"measures": "COUNT(invoice)", "by": "invoice.customer_id, invoice.customer_id.name"},
+            {"measures": "COUNT(invoice)", "by": "invoice.customer_id, customer.name"},
         ),
         (
             "SELECT name FROM customer WHERE id IN "

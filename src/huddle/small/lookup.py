@@ -39,8 +39,8 @@ _EXAMPLES = (
     ("How many loans were there in March 2021?", "COUNT(*) FROM loans WHERE DURING(taken_at, '2021-03')"),
     (
         "Which reader lost the most books last year?",
-        "full_name, COUNT(*) FROM loans WHERE lost = 1 AND DURING(taken_at, 'last year') GROUP BY 1 "
-        "ORDER BY 2 DESC LIMIT 1",
+        "full_name, COUNT(*) AS n FROM loans WHERE lost = 1 AND DURING(taken_at, 'last year') GROUP BY 1 "
+        "ORDER BY n DESC LIMIT 1",  # shown ORDER BY 2, it would write that whatever came second
     ),
     (
         "What did we fine people, month by month, in 2020?",
@@ -131,7 +131,7 @@ async def write_lookup(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
         )
         if len(_left_out(mended, task, named)) < len(left_out) and not misfit_of(catalog, mended):
             reply, arguments = again, mended
-        if years := _left_out(arguments, task, []):
+        if (years := _left_out(arguments, task, [])) and not misfit_of(catalog, arguments):
             current_turn.get().note(f"This lookup does not use {' or '.join(years)} from your question.")
     first = [call["args"] for each in work if isinstance(each, AIMessage) for call in each.tool_calls]
     if first and _count_texts(arguments) < _count_texts(first[0]):

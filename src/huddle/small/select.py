@@ -145,10 +145,12 @@ class _Select:
         catalog, (table, column) = self._catalog, self._own(node)
         if self._is_nested or not (table and is_a_key(catalog, table, column)):
             return [self._text(node)]
-        ends = [each.to for each in catalog.tables[table].links if each.columns == [column]]
-        way = ".".join(map(catalog.quoted, name_parts(node)[: None if ends else -1]))
-        names = names_of(catalog, ends[0] if ends else table)
-        return [self._text(node), *(f"{way}.{catalog.quoted(each)}" for each in names)]
+        links = catalog.tables[table].links
+        end = next((each.to for each in links if each.columns == [column]), "")
+        is_the_one_link = end != table and [each.to for each in links].count(end) == 1
+        way = ".".join(map(catalog.quoted, name_parts(node)[: None if end else -1]))
+        way = catalog.written(end) if is_the_one_link else way
+        return [self._text(node), *(f"{way}.{catalog.quoted(e)}" for e in names_of(catalog, end or table))]
 
     def _only_joined(self, texts: list[str]) -> list[str]:
         """has() for each table below that is joined and never read, since such a join only drops rows."""

@@ -21,9 +21,6 @@ from huddle.tools.errors import ToolUnavailable
 from huddle.tools.traits import traits
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from huddle.sql.catalog import Catalog
 
 _SUBJECT_CHARACTERS = 600
