@@ -72,6 +72,25 @@ def test_it_may_not_drop_a_value_that_the_data_lacks(tmp_path, connect, hosted):
     assert "No row of customer has country 'Peru'" in answer and "Count of" not in answer
 
 
+def test_a_second_try_that_is_another_lookup_is_not_run(tmp_path, connect, hosted):
+    connect(*shop.as_sqlite(tmp_path))
+    replies = [
+        "SELECT SUM(income) FROM invoice;",
+        "SELECT 100.0 * SUM(amount) FILTER (WHERE quantity = 1) / SUM(amount) FROM line;",
+    ]
+    (answer,), _ = asked(tmp_path, hosted, replies, "Invoice income?")
+    assert (
+        answer.startswith("I could not look that up.") and "income" in answer and "Looked up" not in answer
+    )
+
+
+def test_a_name_that_it_will_not_use_is_reported(tmp_path, connect, hosted):
+    connect(*shop.as_sqlite(tmp_path))
+    replies = ["SELECT SUM(amount) FROM line WHERE country = 'USA';"] * 2
+    (answer,), (_, again) = asked(tmp_path, hosted, replies, "Sales of the Kettle in the USA?")
+    assert "leaves out product.name = 'Kettle'" in again.text and "does not use Kettle from" in answer
+
+
 @pytest.mark.parametrize(
     ("select", "arguments"),
     [

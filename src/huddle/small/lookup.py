@@ -14,11 +14,11 @@ from huddle.middleware.prompt import Prompt
 from huddle.models.replies import tidy, was_cut_off
 from huddle.result import clipped
 from huddle.small.lookup_grammar import YEAR, grammar_for
-from huddle.small.mentions import values_named
+from huddle.small.mentions import set_apart, values_named
 from huddle.small.nearness import nearest
 from huddle.small.select import as_arguments, as_select
 from huddle.small.wire import brief_turn
-from huddle.sql.catalog import Catalog
+from huddle.sql.catalog import Catalog, words_of
 from huddle.sql.lookup.definitions import glossary, likely_words
 from huddle.sql.raw import misfit_of
 from huddle.sql.schema_prompt import describe_briefly
@@ -73,6 +73,9 @@ _ANY_SELECT = r"""root ::= "SELECT " ([^;'\n] | "'" [^'\n]* "'")+ [;]"""
 _TEXT = r"'(?:[^']|'')*'"
 _TRY_AGAIN = "A first try had this mistake, so avoid it: {}"
 _LEFT_OUT = "That leaves out {}. Write the whole query again."
+_GAVE_UP = "I could not look that up."
+_MOST_NEW_WORDS = 3
+_GRAMMAR_WORDS = {"of", "and", "is", "not", "desc", "distinct", "during"}
 _CHARACTERS = 400
 _WORDS_CHARACTERS = 900
 _SHOWN = 3
@@ -123,30 +126,54 @@ async def write_lookup(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
     is_invented = not set(YEAR.findall(reply.text)) <= set(YEAR.findall(" ".join([said, *shown])))
     is_free = not complaint and reply.text.strip() not in shown
     misfit = await asyncio.to_thread(misfit_of, catalog, arguments) if is_free else ""
+    tries = [call["args"] for each in work if isinstance(each, AIMessage) for call in each.tool_calls]
     if is_free and (is_invented or misfit):
+        tries.append(arguments)
         reply, arguments = await written(prompt, is_held=True)
+    if tries and reply.text.strip() not in shown and _has_strayed(tries[0], arguments, catalog):
+        current_turn.get().note(escaped(complaint or misfit or "It used a year that you did not name."))
+        return AIMessage(_GAVE_UP)
     if left_out := _left_out(arguments, task, named):
         again, mended = await written(
             prompt.corrected(reply, _LEFT_OUT.format(" and ".join(left_out))), is_held=False
         )
         if len(_left_out(mended, task, named)) < len(left_out) and not misfit_of(catalog, mended):
             reply, arguments = again, mended
-        if (years := _left_out(arguments, task, [])) and not misfit_of(catalog, arguments):
-            current_turn.get().note(f"This lookup does not use {' or '.join(years)} from your question.")
-    first = [call["args"] for each in work if isinstance(each, AIMessage) for call in each.tool_calls]
-    if first and _count_texts(arguments) < _count_texts(first[0]):
+        if (unused := _unused(arguments, task, named)) and not misfit_of(catalog, arguments):
+            listed = escaped(" or ".join(unused))
+            current_turn.get().note(f"This lookup does not use {listed} from your question.")
+    if work and tries and _count_texts(arguments) < _count_texts(tries[0]):
         current_turn.get().note(escaped(complaint))  # with a filter dropped, it would answer another question
-        return AIMessage("I could not look that up.")
+        return AIMessage(_GAVE_UP)
     if same := shown.get(reply.text.strip()):  # a person's own call, which may be more than a lookup can say
         name, arguments = same.tool, same.arguments
     calls = [] if was_cut_off(reply) else [ToolCall(name=name, args=arguments, id=None)]
     return tidy(reply.model_copy(update={"content": "", "tool_calls": calls}), work)
 
 
+def _has_strayed(first: Mapping[str, Any], second: Mapping[str, Any], catalog: Catalog) -> bool:
+    """Whether a second try is a new lookup, and not the first one mended. Those are nearly always wrong."""
+    before, after = (set(re.findall(r"\w+", " ".join(map(str, e.values())).lower())) for e in (first, second))
+    new = [each for each in after - before - _GRAMMAR_WORDS if not catalog.tables_named(each)]
+    return len(new) > _MOST_NEW_WORDS
+
+
+def _unused(arguments: Mapping[str, Any], task: str, named: list[tuple[str, str]]) -> list[str]:
+    """The question's years, and its names of things in the data, that a lookup lacks."""
+    call = " ".join(map(str, arguments.values())).lower()
+    names = [
+        name
+        for name in set_apart(task)
+        if (values := [value for _, value in named if set(words_of(name)) & set(words_of(value))])
+        and not any(each.strip("'").lower() in call for each in [name, *values])
+    ]
+    return list(dict.fromkeys([*(each for each in YEAR.findall(task) if each not in call), *names]))
+
+
 def _left_out(arguments: Mapping[str, Any], task: str, named: list[tuple[str, str]]) -> list[str]:
-    """The question's years that a lookup lacks, or else a value that it names, if the lookup has no text."""
+    """What to tell the model that it has left out: years, or else conditions on values that were named."""
     call = " ".join(map(str, arguments.values()))
-    years = [each for each in dict.fromkeys(YEAR.findall(task)) if each not in call]
+    years, unused = _unused(arguments, task, []), set(words_of(" ".join(_unused(arguments, task, named))))
     is_unused = len(named) == 1 and not _count_texts(arguments) and named[0][0].rpartition(".")[2] not in call
     # It copies an example's value, where the question has another.
     mentioned = {value for _, value in named}
@@ -156,7 +183,11 @@ def _left_out(arguments: Mapping[str, Any], task: str, named: list[tuple[str, st
         if (used := re.search(rf"\b{re.escape(column.rpartition('.')[2])} = ({_TEXT})", call))
         and used[1] not in mentioned
     ]
-    return years or [" = ".join(each) for each in named if is_unused or each[0] in is_replaced]
+    return years or [
+        f"{column} = {value}"
+        for column, value in named
+        if is_unused or column in is_replaced or unused & set(words_of(value))
+    ]
 
 
 def _count_texts(arguments: Mapping[str, Any]) -> int:

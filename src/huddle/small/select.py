@@ -200,6 +200,8 @@ class _Select:
         if isinstance(node, exp.Column):
             return self._column(node)
         if function == "count" and given and (given[0].is_star or given[0].is_int):
+            if not self._finest and len(self._catalog.tables) > 1:
+                raise Refused("Nothing says which rows to count.")
             return self._parsed(counted)
         if function in ("sum", "count", "avg") and given and isinstance(case := given[0], exp.Case):
             (first, *more), default = case.args["ifs"], case.args.get("default")
