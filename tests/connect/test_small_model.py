@@ -138,6 +138,10 @@ def test_a_name_that_it_will_not_use_is_reported(tmp_path, connect, hosted):
             },
         ),
         (
+            "SELECT COUNT(*) FROM line WHERE invoice_id = product_id",
+            {"measures": "COUNT(line)", "where": "line.invoice_id = line.product_id"},
+        ),
+        (
             "SELECT name FROM customer WHERE issued IS NULL",
             {"by": "customer.name", "where": "invoice.issued IS NULL AND has(invoice)"},
         ),

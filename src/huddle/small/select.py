@@ -127,7 +127,8 @@ class _Select:
     def _is_a_join(self, test: exp.Expr) -> bool:
         """Whether a condition only says how two tables are linked."""
         sides = [self._own(each) for each in (test.this, test.expression)] if isinstance(test, exp.EQ) else []
-        return bool(sides) and all(table and is_a_key(self._catalog, table, name) for table, name in sides)
+        hops = hops_from(self._catalog).get(sides[0][0], []) if sides else []
+        return any(sides == [(e.start, *e.columns), (e.end, *e.key)] and e.start != e.end for e in hops)
 
     def _with_gaps(self, tests: list[exp.Expr], texts: list[str]) -> list[str]:
         """has() for each table below that is tested for an empty cell, since having no row is not that."""
@@ -141,9 +142,9 @@ class _Select:
         ]
 
     def _labelled(self, node: exp.Expr) -> list[str]:
-        """A column to show. A number that stands for a row comes with that row's name."""
+        """A column to show. A number or a code that stands for a row comes with that row's name."""
         catalog, (table, column) = self._catalog, self._own(node)
-        if self._is_nested or not (table and is_a_key(catalog, table, column)):
+        if self._is_nested or column.endswith("name") or not (table and is_a_key(catalog, table, column)):
             return [self._text(node)]
         links = catalog.tables[table].links
         end = next((each.to for each in links if each.columns == [column]), "")
