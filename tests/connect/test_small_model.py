@@ -79,9 +79,7 @@ def test_a_second_try_that_is_another_lookup_is_not_run(tmp_path, connect, hoste
         "SELECT 100.0 * SUM(amount) FILTER (WHERE quantity = 1) / SUM(amount) FROM line;",
     ]
     (answer,), _ = asked(tmp_path, hosted, replies, "Invoice income?")
-    assert (
-        answer.startswith("I could not look that up.") and "income" in answer and "Looked up" not in answer
-    )
+    assert answer.startswith("I could not look that up.") and "income" in answer and "Looked up" not in answer
 
 
 def test_a_name_that_it_will_not_use_is_reported(tmp_path, connect, hosted):
