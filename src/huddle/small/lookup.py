@@ -153,14 +153,14 @@ async def write_lookup(job: Job, channel: Channel, work: Sequence[BaseMessage]) 
 
 def _has_strayed(first: Mapping[str, Any], second: Mapping[str, Any], catalog: Catalog) -> bool:
     """Whether a second try is a new lookup, and not the first one mended. Those are nearly always wrong."""
-    before, after = (set(re.findall(r"\w+", " ".join(map(str, e.values())).lower())) for e in (first, second))
+    before, after = (set(re.findall(r"\w+", _text_of(e).lower())) for e in (first, second))
     new = [each for each in after - before - _GRAMMAR_WORDS if not catalog.tables_named(each)]
     return len(new) > _MOST_NEW_WORDS
 
 
 def _unused(arguments: Mapping[str, Any], task: str, named: list[tuple[str, str]]) -> list[str]:
     """The question's years, and its names of things in the data, that a lookup lacks."""
-    call = " ".join(map(str, arguments.values())).lower()
+    call = _text_of(arguments).lower()
     names = [
         name
         for name in set_apart(task)
@@ -172,7 +172,7 @@ def _unused(arguments: Mapping[str, Any], task: str, named: list[tuple[str, str]
 
 def _left_out(arguments: Mapping[str, Any], task: str, named: list[tuple[str, str]]) -> list[str]:
     """What to tell the model that it has left out: years, or else conditions on values that were named."""
-    call = " ".join(map(str, arguments.values()))
+    call = _text_of(arguments)
     years, unused = _unused(arguments, task, []), set(words_of(" ".join(_unused(arguments, task, named))))
     is_unused = len(named) == 1 and not _count_texts(arguments) and named[0][0].rpartition(".")[2] not in call
     # It copies an example's value, where the question has another.
@@ -190,8 +190,12 @@ def _left_out(arguments: Mapping[str, Any], task: str, named: list[tuple[str, st
     ]
 
 
+def _text_of(arguments: Mapping[str, Any]) -> str:
+    return " ".join(map(str, arguments.values()))
+
+
 def _count_texts(arguments: Mapping[str, Any]) -> int:
-    return len(re.findall(_TEXT, " ".join(map(str, arguments.values()))))
+    return len(re.findall(_TEXT, _text_of(arguments)))
 
 
 def _last_lookup(job: Job, tool: str, catalog: Catalog) -> list[list[str]]:
